@@ -1,0 +1,3 @@
+"""hostsigma: a streaming anomaly detector for Linux hosts."""
+
+__version__ = "0.1.0"

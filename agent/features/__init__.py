@@ -1,0 +1,1 @@
+"""From sampled columns to features: derived ones, transforms, and what counts as a deviation."""

@@ -1,0 +1,81 @@
+"""The features that a set of input columns gives under the user's settings."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from agent.errors import UserError
+from agent.features.expression import Expression
+from agent.features.settings import BUILT_IN_DERIVED, FeatureSettings, resolve
+from agent.features.transforms import Transforms
+from agent.frame import Array, Frame, Samples
+
+MAX_FEATURES = 1000
+LARGEST_VALUE = 1e100  # Beyond it squares overflow; such a value counts as missing.
+
+
+class FeatureSet:
+    def __init__(
+        self,
+        columns: tuple[str, ...],
+        patterns: Mapping[str, FeatureSettings],
+        derived: Mapping[str, str | None],
+    ) -> None:
+        self.columns = columns
+        self.derived: dict[str, Expression] = {}
+        self.unmet: dict[str, str] = {}  # The user's derived features that lack an input, and that input.
+        known = dict.fromkeys(columns)
+        for name, text in {**BUILT_IN_DERIVED, **derived}.items():
+            if text is None or name in known:
+                continue
+            expression = Expression(text)
+            if not (absent := [column for column in expression.inputs if column not in known]):
+                self.derived[name], known[name] = expression, None
+            elif name in derived:
+                self.unmet[name] = absent[0]
+
+        resolved = {name: resolve(name, patterns) for name in known}
+        self.settings = {name: feature for name, feature in resolved.items() if feature.mode != "off"}
+        self.names = tuple(self.settings)
+        if not 0 < len(self.names) <= MAX_FEATURES:
+            raise UserError(
+                f"there are {len(self.names)} features, and there must be 1 to {MAX_FEATURES}; "
+                "choose them with `mode` under `features`"
+            )
+        self._kept = np.flatnonzero([name in self.settings for name in known])
+
+        features = list(self.settings.values())
+        self.transforms = Transforms(features)
+        self.judged = np.array([feature.mode == "judge" for feature in features])
+        self.rises_matter = self.judged & [feature.direction != "down" for feature in features]
+        self.falls_matter = self.judged & [feature.direction != "up" for feature in features]
+        self.min_deviation = np.array([feature.min_deviation for feature in features], float)
+        self.min_relative_deviation = np.array([f.min_relative_deviation for f in features], float)
+        self._reach = np.where([self.rises_matter, self.falls_matter], 0, [[-np.inf], [np.inf]])[:, None]
+
+    @property
+    def definitions(self) -> tuple[str, ...]:
+        """What was learned about a feature holds for as long as its definition stays the same."""
+        expressions = [self.derived[name].canonical if name in self.derived else "" for name in self.names]
+        parts = zip(self.transforms.power, self.transforms.offset, expressions, strict=True)
+        return tuple(f"{power} {offset} {expression}" for power, offset, expression in parts)
+
+    def prepare(self, frame: Frame, local_times: Array) -> Samples:
+        raw = self._with_derived(frame.values)[:, self._kept]
+        raw = np.where(np.abs(raw) <= LARGEST_VALUE, raw, np.nan)
+        margin = self.margin(raw)
+        values, low, high = self.transforms.apply(np.array([raw, raw - margin, raw + margin]))
+        values[~(np.abs(values) <= LARGEST_VALUE)] = np.nan
+        return Samples(frame.times, local_times, raw, values, low + self._reach[0], high + self._reach[1])
+
+    def margin(self, raw: Array) -> Array:
+        """The smallest deviation that matters at these levels."""
+        return np.maximum(self.min_deviation, np.abs(raw) * self.min_relative_deviation)
+
+    def _with_derived(self, values: Array) -> Array:
+        if not self.derived:
+            return values
+        columns = dict(zip(self.columns, values.T, strict=True))
+        for name, expression in self.derived.items():
+            columns[name] = expression.evaluate(columns)
+        return np.concatenate([values.T, [columns[name] for name in self.derived]]).T

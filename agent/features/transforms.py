@@ -1,0 +1,39 @@
+"""Transforms that make skewed features more Gaussian. All of them rise with x, so directions carry over."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from agent.features.settings import FeatureSettings
+from agent.frame import Array
+
+
+class Transforms:
+    """Each column's log(x + c) or (x + c)^p, where a negative base keeps its sign. log(0) is −∞."""
+
+    def __init__(self, features: Sequence[FeatureSettings]) -> None:
+        powers = [{"none": 1, "log": 0, "sqrt": 0.5}.get(str(f.transform), f.power) for f in features]
+        self.power = np.array(powers, float)
+        self.offset = np.array([0 if f.transform == "none" else f.offset for f in features], float)
+        self._logged = np.flatnonzero(self.power == 0)
+        self._powered = np.flatnonzero((self.power != 0) & (self.power != 1))
+
+    def apply(self, raw: Array) -> Array:
+        values = raw + self.offset
+        if len(columns := self._logged):
+            values[..., columns] = np.log(np.maximum(values[..., columns], 0))
+        if len(columns := self._powered):
+            values[..., columns] = _signed_power(values[..., columns], self.power[columns])
+        return values
+
+    def invert(self, values: Array) -> Array:
+        raw = values.copy()
+        if len(columns := self._logged):
+            raw[..., columns] = np.exp(raw[..., columns])
+        if len(columns := self._powered):
+            raw[..., columns] = _signed_power(raw[..., columns], 1 / self.power[columns])
+        return raw - self.offset
+
+
+def _signed_power(base: Array, power: Array) -> Array:
+    return np.copysign(np.abs(base) ** power, base)

@@ -1,0 +1,1 @@
+"""The detection rules, one to a file."""

@@ -1,0 +1,63 @@
+"""Run one rule: turn its lasting breaches into flags, and choose what it learns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent.frame import Array, Mask, Samples
+from agent.memory import Learner, PerFeature, Shared
+from agent.rules.rule import Context, Evidence, RuleSettings
+from agent.stats.moments import Moments
+from agent.stats.streaks import streaks
+
+
+@dataclass(frozen=True, slots=True)
+class RuleResult:
+    evidence: Evidence
+    flag: Mask  # n
+    feature_flags: Mask | None  # n × d, from rules that judge features one by one.
+
+
+class Watch(Learner):
+    streak: Shared[Array]
+    feature_streaks: PerFeature
+    unlearned_times: Shared[Array]
+    unlearned: PerFeature
+
+    def __init__(self, settings: RuleSettings, context: Context) -> None:
+        self.rule = settings.build(context)
+        self.sustain_rows, self.learning = context.rows(settings.sustain), context.learning
+        self.streak, self.feature_streaks = np.zeros(1), np.zeros(context.width)
+        self.unlearned_times, self.unlearned = np.empty(0), np.empty((0, context.width))
+        self.fill = (
+            Moments(context.width, context.half_life_rows) if self.learning.flagged == "mean" else None
+        )
+
+    def judge(self, samples: Samples) -> RuleResult:
+        evidence = self.rule.score(samples)
+        if self.rule.judges_each_feature:
+            lasted = streaks(evidence.feature_scores > 1, self.feature_streaks)
+            self.feature_streaks = lasted[-1]
+        else:
+            lasted = streaks(evidence.score[:, None] > 1, self.streak)
+            self.streak = lasted[-1]
+        flags = lasted >= self.sustain_rows
+        if not self.learning.frozen:
+            self._set_aside(samples, flags)
+        return RuleResult(evidence, flags.any(1), flags if self.rule.judges_each_feature else None)
+
+    def refresh(self) -> None:
+        if len(self.unlearned):
+            self.rule.learn(self.unlearned_times, self.unlearned)
+            if self.fill:
+                self.fill.learn(self.unlearned)
+        self.unlearned_times, self.unlearned = self.unlearned_times[:0], self.unlearned[:0]
+
+    def _set_aside(self, samples: Samples, flags: Mask) -> None:
+        values = samples.values
+        if self.learning.flagged != "keep":
+            # A row that is left out stays as a gap, so that time still passes for the rule.
+            unwanted = flags.any(1, keepdims=True) if self.learning.flagged == "skip" else flags
+            values = np.where(unwanted & (values == values), self.fill.mean if self.fill else np.nan, values)
+        self.unlearned_times = np.concatenate([self.unlearned_times, samples.local_times])
+        self.unlearned = np.concatenate([self.unlearned, values])

@@ -1,0 +1,1 @@
+"""Running statistics over blocks of rows."""
