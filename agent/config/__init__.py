@@ -1,0 +1,1 @@
+"""The YAML config: reading it into settings, and writing settings back."""

@@ -1,0 +1,131 @@
+"""Fill settings from a YAML file. Every error gives the file, the line, the key and the cause."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import MISSING, fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+import yaml
+
+from agent.config.scalars import nearest, parse_scalar, unwrap
+from agent.errors import ConfigError
+from agent.schema import Hidden, SettingError
+
+MAX_BYTES = 256 * 1024
+MAX_DEPTH = 16
+MAX_VALUES = 50_000  # Counted with aliases expanded.
+
+Settings = TypeVar("Settings")
+Key = tuple[str, ...]
+
+
+def load(path: Path | None, kind: type[Settings]) -> Settings:
+    """Without a path, the defaults. Paths in the file may start with $VARIABLE, or be relative to the file."""
+    root = _compose(path) if path else None
+    return _Reader(path).read(root, kind, (), None) if path and root else kind()  # type: ignore[no-any-return]
+
+
+def _compose(path: Path) -> yaml.Node | None:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise ConfigError(f"{path}: a config may have {MAX_BYTES // 1024} KiB at most")
+        depth = 0
+        for event in yaml.parse(content, yaml.SafeLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise ConfigError(f"{path}:{event.start_mark.line + 1}: nested more than {MAX_DEPTH} deep")
+        return yaml.compose(content, yaml.SafeLoader)  # type: ignore[no-any-return]
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        # PyYAML's own text quotes the line, which may hold a secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        cause = ", ".join(filter(None, [error.context, error.problem]))
+        hint = "; put a pattern that starts with * in quotes" if "alias" in cause else ""
+        hint = "; indent with spaces, not tabs" if r"'\t'" in cause else hint
+        raise ConfigError(f"{path}:{line}: not valid YAML: {cause}{hint}") from None
+    except yaml.reader.ReaderError as error:
+        raise ConfigError(f"{path}: not UTF-8 text: {error.reason} at position {error.position}") from None
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self.path, self.values_read = path, 0
+        self.nodes: dict[Key, yaml.Node] = {}
+
+    def error(self, node: yaml.Node, key: Key, cause: str) -> ConfigError:
+        return ConfigError(
+            ": ".join(filter(None, [f"{self.path}:{node.start_mark.line + 1}", ".".join(key), cause]))
+        )
+
+    def read(self, node: yaml.Node, hint: Any, key: Key, default: Any) -> Any:
+        self.nodes[key] = node
+        self.values_read += 1
+        if self.values_read > MAX_VALUES:
+            raise self.error(node, key, f"a config may hold {MAX_VALUES} values at most")
+        kind, marks, optional = unwrap(hint)
+        if optional and _is_null(node):
+            return None
+        if is_dataclass(kind):
+            return self._section(node, kind, key, default)
+        if get_origin(kind) is Mapping:
+            entries = self._entries(node, key, str).items()
+            return {
+                name: self.read(value, get_args(kind)[1], (*key, name), None) for name, (_, value) in entries
+            }
+        if get_origin(kind) is tuple:
+            items = node.value if isinstance(node, yaml.SequenceNode) else [] if _is_null(node) else [node]
+            return tuple(self.read(item, get_args(kind)[0], key, None) for item in items)
+        return self._scalar(node, kind, marks, key)
+
+    def _scalar(self, node: yaml.Node, kind: Any, marks: tuple[Any, ...], key: Key) -> Any:
+        if not isinstance(node, yaml.ScalarNode) or _is_null(node):
+            raise self.error(node, key, "needs a single value")
+        if kind is Path:
+            return self.path.absolute().parent / os.path.expandvars(node.value)
+        try:
+            return parse_scalar(node.value, kind, marks)
+        except ValueError as error:
+            shown = "the value" if Hidden in marks else repr(node.value[:60])
+            raise self.error(node, key, f"{shown} is {error}") from None
+
+    def _section(self, node: yaml.Node, kind: Any, key: Key, default: Any) -> Any:
+        hints, given = get_type_hints(kind, include_extras=True), {}
+        defaults = {
+            f.name: f.default if f.default_factory is MISSING else f.default_factory() for f in fields(kind)
+        }
+        defaults = vars(default) if is_dataclass(default) else defaults
+        for name, (name_node, value) in self._entries(node, key, str.lower).items():
+            if name not in defaults:
+                cause = f"unknown key; the nearest valid one is {nearest(name, defaults)}"
+                raise self.error(name_node, (*key, name[:60]), cause)
+            given[name] = self.read(value, hints[name], (*key, name), defaults[name])
+        if absent := [name for name, value in defaults.items() if value is MISSING and name not in given]:
+            raise self.error(node, key, f"needs the key {absent[0]}")
+        try:
+            return replace(default, **given) if isinstance(default, kind) else kind(**given)
+        except SettingError as error:
+            key += error.key
+            raise self.error(self.nodes.get(key, node), key, str(error)) from None
+
+    def _entries(self, node: yaml.Node, key: Key, spelling: Any) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+        if _is_null(node):
+            return {}
+        if not isinstance(node, yaml.MappingNode):
+            raise self.error(node, key, "needs `key: value` lines")
+        entries: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        for name_node, value in node.value:
+            if not isinstance(name_node, yaml.ScalarNode):
+                raise self.error(name_node, key, "a key must be plain text")
+            if (name := spelling(name_node.value)) in entries:
+                first = entries[name][0].start_mark.line + 1
+                raise self.error(name_node, (*key, name), f"repeats the key on line {first}")
+            entries[name] = name_node, value
+        return entries
+
+
+def _is_null(node: yaml.Node) -> bool:
+    return node.tag == "tag:yaml.org,2002:null"

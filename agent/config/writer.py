@@ -1,0 +1,41 @@
+"""Settings as YAML that the reader accepts. Secrets are masked."""
+
+from collections.abc import Mapping
+from dataclasses import is_dataclass
+from pathlib import Path
+from typing import Any, get_args, get_type_hints
+
+import yaml
+
+from agent.config.durations import format_duration
+from agent.config.scalars import unwrap
+from agent.schema import Hidden, InSeconds
+
+
+def dump(settings: object, unless_as_in: object = None) -> str:
+    """All keys, or only those that differ from the settings `unless_as_in`."""
+    return yaml.safe_dump(_plain(settings, type(settings), unless_as_in), sort_keys=False, allow_unicode=True)
+
+
+def _plain(value: Any, hint: Any, usual: Any = None) -> Any:
+    kind, marks, _ = unwrap(hint)
+    if value is None:
+        return None
+    if is_dataclass(value):
+        hints = get_type_hints(type(value), include_extras=True)
+        return {
+            name: _plain(part, hints[name], getattr(usual, name, None))
+            for name, part in vars(value).items()
+            if usual is None or part != getattr(usual, name, None)
+        }
+    if isinstance(value, Mapping):
+        entry = get_args(kind)[1]
+        usual = entry() if isinstance(entry, type) and is_dataclass(entry) else None
+        return {name: _plain(part, entry, usual) for name, part in value.items()}
+    if isinstance(value, tuple):
+        return [_plain(part, get_args(kind)[0]) for part in value]
+    if Hidden in marks:
+        return "<secret>"
+    if InSeconds in marks:
+        return format_duration(value)
+    return str(value) if isinstance(value, Path) else float(value) if isinstance(value, float) else value

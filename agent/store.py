@@ -1,0 +1,69 @@
+"""Learned state as one file: a zip of .npy arrays and a JSON header, with checksums and without pickle."""
+
+import json
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from agent.errors import UserError
+from agent.pipeline import State
+from agent.verdict.incident import Incident
+
+FORMAT = 1
+HEADER = "header.json"
+MAX_UNPACKED_BYTES = 2**30
+
+
+class StateError(UserError):
+    """The file is there, but it is damaged, or newer than this program."""
+
+
+def save_state(path: Path, state: State) -> None:
+    """Atomic: whatever happens, the path holds either the old state or the new one."""
+    header = {
+        "format": FORMAT,
+        "step": state.step,
+        "features": dict(state.features),
+        "incidents": [incident.to_json() for incident in state.incidents],
+        "arrays": list(state.arrays),
+    }
+    draft = path.with_name(f".{path.name}.tmp")
+    try:
+        with draft.open("wb") as file:
+            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+                archive.writestr(HEADER, json.dumps(header))
+                for name, array in state.arrays.items():
+                    with archive.open(f"{name}.npy", "w") as member:
+                        np.lib.format.write_array(member, array, allow_pickle=False)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load_state(path: Path) -> State:
+    """Raises OSError if the file cannot be opened, and StateError if it cannot be understood."""
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _unpack(archive)
+        except Exception as error:  # zipfile, zlib, json and numpy raise a dozen kinds between them.
+            raise StateError(f"{path}: not a usable state file: {error}") from None
+
+
+def _unpack(archive: zipfile.ZipFile) -> State:
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise ValueError("it would unpack to more than 1 GiB")
+    header = json.loads(archive.read(HEADER))
+    if header["format"] != FORMAT:
+        raise ValueError(f"it has format {header['format']}, and this version reads format {FORMAT}")
+    arrays = {}
+    for name in header["arrays"]:
+        with archive.open(f"{name}.npy") as member:
+            arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
+            member.read()  # The checksum is verified only at the end.
+    incidents = tuple(Incident.from_json(incident) for incident in header["incidents"])
+    return State(float(header["step"]), dict(header["features"]), arrays, incidents)
