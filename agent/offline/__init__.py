@@ -1,0 +1,1 @@
+"""Drive a pipeline over history: replay, evaluate, tune and inspect."""

@@ -1,0 +1,1 @@
+"""CSV and TSV files as people and their tools really save them."""

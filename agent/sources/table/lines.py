@@ -1,0 +1,77 @@
+"""A table's lines, a bounded chunk at a time."""
+
+import csv
+from collections.abc import Iterator
+from itertools import chain
+from typing import TextIO
+
+from agent.errors import UserError
+from agent.sources.table.layout import HEAD_LINES, find_header, find_separator, split
+
+CHUNK_CHARACTERS = 2**18
+MAX_LINE_CHARACTERS = 2**20
+MAX_COLUMNS = 10_000
+
+Row = tuple[int, list[str]]  # With the number of its line.
+
+
+class Lines:
+    """Finds the header at once; `take` then gives what follows it. `start` is text already read from `file`."""
+
+    def __init__(self, file: TextIO, name: str, start: str = "") -> None:
+        self.file, self.name, self.taken = file, name, 0
+        self._waiting = self._read(start)
+        head = self._waiting[:HEAD_LINES]
+        if "\0" in head[0] if head else False:
+            raise self.error(1, "not text; save it as CSV")
+        try:
+            self.separator = find_separator(head)
+            reader = split(head, self.separator)
+            rows = [(reader.line_num, row) for row in reader]
+        except csv.Error as error:
+            raise UserError(f"{name}: not CSV: {error}") from None
+        header, first = find_header([row for _, row in rows])
+        if header is None:
+            empty = not "".join(head).strip()
+            raise UserError(
+                f"{name}: " + ("it is empty" if empty else "it needs a header that names the columns")
+            )
+        self.header_line, self.header = rows[header]
+        self.sample = [row for _, row in rows[first:] if "".join(row).strip()]
+        self.taken = rows[first - 1][0]
+        del self._waiting[: self.taken]
+
+    def error(self, line: int, cause: str) -> UserError:
+        return UserError(f"{self.name}:{line}: {cause}")
+
+    def take(self) -> tuple[int, list[str]]:
+        """The next line's number, and lines from there on, each with its end: none when the file is done."""
+        lines, self._waiting = self._waiting or self._read(), []
+        self.taken += len(lines)
+        return self.taken - len(lines) + 1, lines
+
+    def rows(self, first: int, lines: list[str]) -> Iterator[Row]:
+        """Split what `take` gave. A quoted cell may reach beyond it. Empty rows are dropped."""
+        reader, done = split(chain(lines, iter(self._line_end, "")), self.separator, strict=True), 0
+        try:
+            while done < len(lines):
+                if "".join(row := next(reader)).strip():
+                    yield first + done, row
+                done = reader.line_num
+        except csv.Error as error:
+            raise self.error(
+                first + done, f"a quote is stray or never closed, or a cell is huge ({error})"
+            ) from None
+        self.taken = first + done - 1
+
+    def _line_end(self) -> str:
+        return self.file.readline(MAX_LINE_CHARACTERS + 1)
+
+    def _read(self, start: str = "") -> list[str]:
+        text = start + self.file.read(CHUNK_CHARACTERS)
+        text += self._line_end() + self._line_end()  # However wide the header is, a row comes with it.
+        lines = [line + "\n" for line in text.removesuffix("\n").split("\n")] if text else []
+        for place, line in enumerate(lines[-2:], self.taken + max(len(lines) - 1, 1)):
+            if len(line) > MAX_LINE_CHARACTERS:
+                raise self.error(place, f"a line may have {MAX_LINE_CHARACTERS:,} characters at most")
+        return lines

@@ -1,0 +1,201 @@
+"""A table as frames, in the file's order. What is skipped is told, and what would be a guess is refused."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from agent.errors import UserError
+from agent.features.settings import matches
+from agent.frame import Array, Frame
+from agent.sources.table.cells import Mark, decimal_mark
+from agent.sources.table.column import CellError, Column
+from agent.sources.table.layout import column_names, find_time_columns
+from agent.sources.table.lines import MAX_COLUMNS, Lines, Row
+from agent.sources.table.times import TimeError, TimeReader
+
+_LABEL_NAME = re.compile(r"(is[ _]?)?(labels?|anomaly|anomalous|incident|outlier)([ _]?label)?", re.I)
+MAX_BAD_SHARE = 0.2  # With more rows than this unreadable, the file is misunderstood, not blemished.
+
+Cells = dict[int, Sequence[str]]  # Whole columns, by their place.
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    time_column: str | None = None  # "none" says that there is no time column.
+    time_format: str | None = None
+    timezone: str | None = None
+    decimal: Mark | None = None
+    label_column: str | None = None
+    ignore: tuple[str, ...] = ()
+
+
+def find_column(wanted: str, names: Sequence[str], source: str) -> str:
+    found = [name for name in names if name.casefold() == wanted.strip().casefold()]
+    if not found:
+        raise UserError(f"{source}: no column is named {wanted!r}; there are {', '.join(names[:20])}")
+    return wanted if wanted in found else found[0]
+
+
+class Table:
+    """Without a time column, a row's time is its number."""
+
+    def __init__(self, lines: Lines, options: TableOptions, note: Callable[[str], None]) -> None:
+        self.lines, self.options, self.note = lines, options, note
+        self.clock = TimeReader(options.timezone, options.time_format)
+        self.columns: dict[str, Column] = {}
+        self.rows_read, self.skipped = 0, Counter[str]()
+        self._first_skipped: dict[str, int] = {}
+
+        names = column_names(lines.header)
+        if options.time_column is None:
+            self.time_names = find_time_columns(names, lines.sample[0] if lines.sample else [])
+        else:
+            timed = options.time_column.lower() != "none"
+            self.time_names = [find_column(options.time_column, names, lines.name)] if timed else []
+        self.labels = [name for name in names if _LABEL_NAME.fullmatch(name)]
+        if options.label_column:
+            self.labels.insert(0, find_column(options.label_column, names, lines.name))
+        self._adopt_header(lines.header_line, lines.header, lines.sample)
+
+    def frames(self) -> Iterator[Frame]:
+        while (chunk := self.lines.take())[1]:
+            first, lines = chunk
+            if quick := self._split_quickly(lines):
+                yield self._frame(range(first, first + len(lines)), *quick)
+            else:
+                yield from self._split_carefully(self.lines.rows(first, lines))
+
+    def finish(self) -> list[str]:
+        """Tell what was skipped, and give the columns that turned out to hold numbers."""
+        for cause, count in self.skipped.items():
+            line = self._first_skipped[cause]
+            if count > max(3, MAX_BAD_SHARE * (count + self.rows_read)) or not self.rows_read:
+                raise self.lines.error(line, f"cannot read {count:,} row(s) {cause}")
+            self.note(f"skipped {count:,} row(s) {cause}, the first on line {line}")
+        if self.clock.saw_local_time and not self.options.timezone:
+            self.note("times without a zone are read as this machine's local time; --timezone changes that")
+        numeric = [name for name, column in self.columns.items() if column.numbers > column.unreadable]
+        for name, column in self.columns.items():
+            line, text = column.first_unreadable
+            example = f"{text[:40]!r} on line {line}"
+            if column.holds_labels and column.unreadable and name == self.labels[0] and name in numeric:
+                raise self.lines.error(line, f"{text[:40]!r} in {name!r} is no label; use 0 and 1")
+            if name not in numeric and self.rows_read:
+                self.note(f"skipped column {name!r}: " + (f"text, as {example}" if line else "no values"))
+            elif column.unreadable:
+                self.note(
+                    f"{name!r}: {column.unreadable:,} cell(s) are no number and count as missing: {example}"
+                )
+        return numeric
+
+    def _adopt_header(self, line: int, header: list[str], sample: Sequence[Sequence[str]]) -> None:
+        if len(header) > MAX_COLUMNS:
+            raise self.lines.error(line, f"a table may have {MAX_COLUMNS:,} columns at most")
+        self.header = names = column_names(header)
+        self._time_places = [names.index(name) for name in self.time_names]
+        self._places = {
+            place: name
+            for place, name in enumerate(names)
+            if name and name not in self.time_names and not any(matches(name, p) for p in self.options.ignore)
+        }
+        cells = {place: [row[place] for row in sample if place < len(row)] for place in range(len(names))}
+        usual = decimal_mark(cell for place in self._places for cell in cells[place])
+        for place, name in enumerate(names):
+            if place in self._places and name not in self.columns:
+                mark = self.options.decimal or decimal_mark(cells[place]) or usual
+                self.columns[name] = Column(mark, self.lines.separator == ";", name in self.labels)
+            elif not name and place not in self._time_places and "".join(cells[place]).strip():
+                self.note(f"skipped column {place + 1}: it has no name")
+
+    def _split_quickly(self, lines: list[str]) -> tuple[Array, Cells] | None:
+        """Through numpy's C reader, which hands back the cells of the few columns that need more care."""
+        text, separator = "".join(lines), self.lines.separator
+        if text.count('"') % 2 or text.isspace():
+            return None
+        gap = separator * 2
+        if gap in text or separator + "\n" in text:
+            filled = f"{separator}nan{separator}"
+            text = text.replace(gap, filled).replace(gap, filled)
+            lines = text.replace(separator + "\n", separator + "nan\n").split("\n")[:-1]
+        plain = {place for place, name in self._places.items() if self.columns[name].is_plain}
+        cells: dict[int, list[str]] = {place: [] for place in range(len(self.header)) if place not in plain}
+        keepers = {place: partial(_keep, column) for place, column in cells.items()}
+        try:
+            values = np.loadtxt(
+                lines, delimiter=separator, quotechar='"', comments=None, converters=keepers, ndmin=2
+            )
+        except ValueError:
+            return None
+        holds_header = any(self.header[place] in cells[place] for place in self._time_places)
+        if values.shape != (len(lines), len(self.header)) or holds_header or np.isnan(values).all(1).any():
+            return None
+        return values, dict(cells)
+
+    def _split_carefully(self, rows: Iterator[Row]) -> Iterator[Frame]:
+        kept: list[Row] = []
+        for line, row in rows:
+            width = len(self.header)
+            if self._is_header(row):  # Files were joined, or a recording's columns changed.
+                yield from self._frame_of_rows(kept)
+                kept = []
+                self._adopt_header(line, row, [])
+            elif "".join(row[width:]).strip() or any(self.header[len(row) :]):
+                self._skip(line, f"without the header's {width} cells")
+            else:
+                kept.append((line, row[:width] + [""] * (width - len(row))))
+        yield from self._frame_of_rows(kept)
+
+    def _is_header(self, row: list[str]) -> bool:
+        marks = self.time_names if any(self.time_names) else list(filter(None, self.header))
+        return marks[-1] in "".join(row) and set(marks + self.time_names) <= set(column_names(row))
+
+    def _frame_of_rows(self, rows: list[Row]) -> Iterator[Frame]:
+        if rows:
+            lines, cells = zip(*rows, strict=True)
+            yield self._frame(
+                lines, np.empty((len(rows), len(self.header))), dict(enumerate(zip(*cells, strict=True)))
+            )
+
+    def _frame(self, lines: Sequence[int], values: Array, cells: Cells) -> Frame:
+        times = self._times(lines, cells)
+        if not (timed := ~np.isnan(times)).all():
+            for row in np.flatnonzero(~timed):
+                self._skip(
+                    lines[row], f"whose {self.time_names[0]!r} is no time that is known (see --time-format)"
+                )
+            kept = np.flatnonzero(timed).tolist()
+            cells = {place: [column[row] for row in kept] for place, column in cells.items()}
+            times, values, lines = times[timed], values[timed], [lines[row] for row in kept]
+        for place, name in self._places.items():
+            try:
+                if place in cells:
+                    values[:, place] = self.columns[name].read(cells[place], lines)
+            except CellError as error:
+                raise self.lines.error(
+                    lines[error.index], f"{cells[place][error.index]!r} in {name!r} {error}"
+                ) from None
+            self.columns[name].count(values[:, place])
+        self.rows_read += len(times)
+        return Frame(times, values[:, list(self._places)], tuple(self._places.values()))
+
+    def _times(self, lines: Sequence[int], cells: Cells) -> Array:
+        if not self._time_places:
+            return np.arange(1.0, len(lines) + 1) + self.rows_read
+        stamps = list(map(" ".join, zip(*(cells[place] for place in self._time_places), strict=True)))
+        try:
+            return self.clock.read(stamps)
+        except TimeError as error:
+            raise self.lines.error(lines[error.index], f"{stamps[error.index]!r} {error}") from None
+
+    def _skip(self, line: int, cause: str) -> None:
+        self._first_skipped.setdefault(cause, line)
+        self.skipped[cause] += 1
+
+
+def _keep(column: list[str], cell: str) -> float:
+    column.append(cell)
+    return np.nan

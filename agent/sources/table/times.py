@@ -1,0 +1,153 @@
+"""Times as files and people spell them, into Unix seconds."""
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from agent.frame import Array
+from agent.schema import DAY
+
+UNIX_UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+FORMATS = ("day-first", "month-first", "excel", *UNIX_UNITS)
+LATEST = 7e9  # In the year 2191; microseconds up to it are exact in a float.
+EXCEL_1970 = 25569
+_EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001 (a wall clock's)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_COMPACT = re.compile(r"(20[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])(?:([0-2][0-9])([0-5][0-9])([0-5][0-9])?)?")
+_SPELLED = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(\d{1,4}|[a-z]{3,9})([-/. ]) ?(\d{1,2}|[a-z]{3,9})[-/., ] ?(\d{1,4})"
+    r"(?:(?:[t _:]|, | @ )(\d{1,2}):(\d\d)(?::(\d\d)([.,]\d{1,9})?)? ?([ap]m)?"
+    r" ?(?:z|utc|gmt)?([-+]\d\d(?::?\d\d)?)?(?: utc)?)?",
+    re.ASCII,
+)
+
+
+class TimeError(ValueError):
+    """The cell at `index` is a time, but only the user can say which."""
+
+    index = 0
+
+
+def looks_like_date(text: str) -> bool:
+    text = text.strip().lower()
+    return bool(_SPELLED.fullmatch(text) or re.match(r"\d{8}t\d{4}", text))
+
+
+class TimeReader:
+    """Reads one column, in the file's order. A time without a zone is local to `zone`, else to `TZ`."""
+
+    def __init__(self, zone: str | None = None, form: str | None = None) -> None:
+        self.zone, self.form = ZoneInfo(zone) if zone else None, form
+        self.saw_local_time = False
+        self._started, self._previous, self._rising = False, math.nan, True
+        self._steady_offset = lru_cache(maxsize=16)(self._offset_all_day)
+
+    def read(self, cells: Sequence[str]) -> Array:
+        """NaN for what is no time at all."""
+        cells = [cell.strip() for cell in cells]
+        if not self._started and any(cells):
+            self.form, self._started = self.form or _guess_form(cells), True
+        try:
+            if self.form not in (None, *UNIX_UNITS):
+                raise ValueError
+            times = self._from_unix(np.array(cells, float))
+        except ValueError:
+            times = np.array([self._read_at(index, cell) for index, cell in enumerate(cells)])
+        return np.where((times >= 0) & (times <= LATEST), times, np.nan)
+
+    def _from_unix(self, numbers: Array) -> Array:
+        if self.form in UNIX_UNITS:
+            return numbers / UNIX_UNITS[self.form]
+        return numbers / 1e3 ** np.searchsorted([1e11, 1e14, 1e17], numbers)
+
+    def _read_at(self, index: int, text: str) -> float:
+        try:
+            moment = self._moment(text) if len(text) < 100 else math.nan
+            if isinstance(moment, datetime):
+                moment = moment.timestamp() if moment.tzinfo else self._from_local(moment)
+        except TimeError as error:
+            error.index = index
+            raise
+        except (ValueError, OverflowError, OSError):
+            return math.nan
+        if abs(moment - self._previous) > 0:
+            self._rising = moment > self._previous
+        self._previous = moment
+        return moment
+
+    def _moment(self, text: str) -> datetime | float:
+        if self.form and "%" in self.form:
+            return datetime.strptime(text, self.form)  # noqa: DTZ007 (made local afterwards)
+        if self.form == "compact" and (match := _COMPACT.fullmatch(text)):
+            return datetime(*map(int, match.groups("0")))  # type: ignore[arg-type]  # noqa: DTZ001
+        if not text.strip("0123456789.,eE+") and text.count(".") < 2:
+            number = float(text.replace(",", "."))
+            if self.form == "excel":
+                return _EPOCH + timedelta(seconds=round((number - EXCEL_1970) * DAY))
+            return float(self._from_unix(np.array(number)))
+        try:
+            return datetime.fromisoformat(text)
+        except ValueError:
+            return self._spelled(" ".join(text.lower().split()))
+
+    def _spelled(self, text: str) -> datetime:
+        if not (match := _SPELLED.fullmatch(text)):
+            raise ValueError(text)
+        first, mark, second, third, hour, minute, seconds, fraction, half, offset = match.groups("")
+        if first.isdigit() and len(first) == 4:
+            year, month, day = first, second, third
+        elif first.isalpha() or (second.isdigit() and self.form == "month-first"):
+            month, day, year = first, second, third
+        elif second.isalpha() or mark == "." or self.form == "day-first":
+            day, month, year = first, second, third
+        else:
+            raise TimeError(
+                "may have the day or the month first: give --time-format day-first or month-first"
+            )
+        number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
+        hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour or 0)
+        zone = offset or ("Z" if text.endswith(("z", "utc", "gmt")) else "")
+        date = f"{year if len(year) == 4 else '20' + year}-{number:02}-{day:0>2}"
+        return datetime.fromisoformat(f"{date}T{hours:02}:{minute:0>2}:{seconds:0>2}{fraction}{zone}")
+
+    def _from_local(self, moment: datetime) -> float:
+        self.saw_local_time = True
+        wall = (moment - _EPOCH).total_seconds()
+        if (offset := self._steady_offset(wall // DAY)) is not None:
+            return wall - offset
+        early, late = (moment.replace(tzinfo=self.zone, fold=fold).timestamp() for fold in (0, 1))
+        if early > late:
+            raise TimeError(
+                "never came here, as the clocks went forward: name the file's zone with --timezone"
+            )
+        # When the clocks go back an hour comes twice, and only the order of the rows tells which is meant.
+        if self._rising:
+            return late if early <= self._previous else early
+        return early if late >= self._previous else late
+
+    def _offset_all_day(self, day: float) -> float | None:
+        moments = [datetime.fromtimestamp((day + d) * DAY, UTC).astimezone(self.zone) for d in (-1, 2)]
+        before, after = (moment.utcoffset() for moment in moments)
+        return before.total_seconds() if before is not None and before == after else None
+
+
+def _guess_form(cells: Sequence[str]) -> str | None:
+    first = next((cell for cell in cells if any(map(str.isdigit, cell))), "")
+    if _COMPACT.fullmatch(first):
+        return "compact"
+    if re.fullmatch(r"[3-5][0-9]{4}([.,][0-9]+)?", first):
+        error = TimeError("may be a spreadsheet's days or plain seconds: give --time-format excel or s")
+        error.index = cells.index(first)
+        raise error
+    for cell in cells:
+        if match := re.match(r"([0-9]{1,2})[-/]([0-9]{1,2})[-/]", cell):
+            day_first, month_first = (int(part) > 12 for part in match.groups())
+            if day_first != month_first:
+                return "day-first" if day_first else "month-first"
+    return None
