@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from agent.pipeline import PipelineSettings
+from agent.sources.host.settings import SamplingSettings
 
 
 @dataclass(frozen=True)
 class Config(PipelineSettings):
-    pass
+    sampling: SamplingSettings = SamplingSettings()

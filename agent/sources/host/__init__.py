@@ -1,0 +1,1 @@
+"""This host's own figures: one module for each subsystem, and a sampler that runs them."""

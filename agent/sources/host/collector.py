@@ -1,0 +1,70 @@
+"""What a collector is, and the wrapper that schedules one and keeps its failures to itself."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from math import nan
+from typing import NamedTuple, Protocol
+
+from agent.sources.host.columns import DeviceColumns
+from agent.sources.host.settings import SamplingSettings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: SamplingSettings
+    clock: Callable[[], float]
+    period: float  # Seconds from one of this collector's readings to the next.
+
+
+class Reading(NamedTuple):
+    """Values in the order of the collector's features: the host's, and those of devices kept apart."""
+
+    values: Sequence[float]
+    devices: Mapping[str, Sequence[float]] = {}
+    fault: str | None = None  # Why a part is missing that should be there.
+    is_pending: bool = False  # The values are on their way: keep the last ones, and ask on the next tick.
+
+
+class Collector(Protocol):
+    def collect(self) -> Reading:
+        """Must not block. What the kernel does not offer is NaN, and no error."""
+
+
+class Isolated:
+    """Runs a collector on every nth tick, and holds its last values in between."""
+
+    def __init__(self, name: str, features: tuple[str, ...], collector: Collector, ticks: int) -> None:
+        self.name, self.collector, self.ticks = name, collector, ticks
+        self._missing = (nan,) * len(features)
+        self.values: Sequence[float] = self._missing
+        self.columns = DeviceColumns(features)
+        self.fault: str | None = None
+        self.due = 0
+
+    def run(self, tick: int, now: float) -> None:
+        try:
+            reading = self.collector.collect()
+        except Exception as error:
+            reading = Reading(self._missing, fault=f"{type(error).__name__}: {error}")
+        values, devices, fault, is_pending = reading
+        if is_pending:
+            if devices and not self.columns.names:
+                self.columns.update(devices, now)
+            return
+        # Slow collectors share their ticks, as the first read after a sleep costs the most.
+        self.due = tick - tick % self.ticks + self.ticks
+        self.values = values
+        if devices or self.columns.names:
+            self.columns.update(devices, now)
+        if fault and not self.fault:
+            log.warning("the %s collector fails: %r", self.name, fault)
+        elif self.fault and not fault:
+            log.info("the %s collector works again", self.name)
+        self.fault = fault
+
+    def expire(self) -> None:
+        self.values, self.due = self._missing, 0
+        self.columns.values = [nan] * len(self.columns.names)

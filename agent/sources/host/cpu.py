@@ -1,0 +1,55 @@
+"""Where the processors' time goes, and how much work waits for them."""
+
+from math import nan
+
+import psutil
+
+from agent.sources.host.collector import Context, Reading
+from agent.sources.host.rates import Counters, Rates
+
+
+class Cpu:
+    FEATURES = ("cpu_busy_ratio", "cpu_user_ratio", "cpu_system_ratio", "cpu_iowait_ratio", "cpu_steal_ratio")
+
+    def __init__(self, context: Context) -> None:
+        self._rates = Rates(self._read, context)
+
+    def _read(self) -> Counters:
+        # Guest time is inside user time. iowait and steal can run backwards, so each is a group of its own;
+        # what iowait loses goes to idle, and rounding keeps their sum from falling by a float's last digit.
+        times = psutil.cpu_times()
+        system = times.system + times.irq + times.softirq
+        return {
+            "steady": (times.user + times.nice, system, round(times.idle + times.iowait, 3)),
+            "iowait": (times.iowait,),
+            "steal": (times.steal,),
+        }
+
+    def collect(self) -> Reading:
+        if rates := self._rates.per_second():
+            (user, system, idle), (iowait,), (steal,) = rates.values()
+            busy = user + system + (steal if steal > 0 else 0)
+            if total := busy + idle:
+                iowait = min(iowait, idle)
+                return Reading((busy / total, user / total, system / total, iowait / total, steal / total))
+        return Reading((nan,) * len(self.FEATURES))
+
+
+class Load:
+    FEATURES = ("load_per_core_ratio",)
+
+    def __init__(self, context: Context) -> None:
+        self._path = context.settings.procfs / "loadavg"  # psutil's getloadavg ignores PROCFS_PATH.
+
+    def collect(self) -> Reading:
+        return Reading((float(self._path.read_bytes().split()[0]) / (psutil.cpu_count() or nan),))
+
+
+class ContextSwitches:
+    FEATURES = ("context_switches_per_second",)
+
+    def __init__(self, context: Context) -> None:
+        self._rates = Rates(lambda: {"host": (psutil.cpu_stats().ctx_switches,)}, context)
+
+    def collect(self) -> Reading:
+        return Reading(self._rates.per_second().get("host", (nan,)))

@@ -1,0 +1,46 @@
+"""Counters that psutil does not offer, from files that a kernel may lack."""
+
+import errno
+import re
+from collections.abc import Mapping, Sequence
+from math import nan
+from pathlib import Path
+
+from agent.sources.host.collector import Context
+from agent.sources.host.rates import Counters, Rates
+
+
+def read_if_offered(path: Path) -> bytes:
+    try:
+        with path.open("rb", buffering=0) as file:
+            return file.readall()
+    except OSError as error:
+        # Booted with psi=0, some kernels show the pressure files and refuse to read them.
+        if error.errno in (errno.ENOENT, errno.EOPNOTSUPP):
+            return b""
+        raise
+
+
+class FileCounters:
+    """For each file below /proc, patterns whose one group is a counter."""
+
+    def __init__(self, patterns: Mapping[str, Sequence[bytes]], context: Context) -> None:
+        self._files = [
+            (context.settings.procfs / file, {f"{file} {text!r}": re.compile(text) for text in texts})
+            for file, texts in patterns.items()
+        ]
+        self._keys = [key for _, counters in self._files for key in counters]
+        self._rates = Rates(self._read, context)
+
+    def _read(self) -> Counters:
+        found = {}
+        for path, counters in self._files:
+            content = read_if_offered(path)
+            for key, pattern in counters.items():
+                if match := pattern.search(content):
+                    found[key] = (int(match[1]),)
+        return found
+
+    def per_second(self) -> list[float]:
+        rates = self._rates.per_second()
+        return [rates[key][0] if key in rates else nan for key in self._keys]

@@ -1,0 +1,52 @@
+"""Counters into rates. Whatever cannot be trusted is missing, never a spike."""
+
+from collections.abc import Callable, Mapping, Sequence
+from math import inf, nan
+from operator import sub
+
+from agent.sources.host.collector import Context
+
+# A reading this much overdue follows a freeze, and the average over a freeze says nothing of now.
+LONGEST_DELAY = 30.0
+
+Counters = Mapping[str, Sequence[float]]
+
+
+class Rates:
+    """`read` gives a group of counters for each device."""
+
+    def __init__(self, read: Callable[[], Counters], context: Context) -> None:
+        self._read, self._clock = read, context.clock
+        self._shortest, self._longest = context.period / 4, context.period + LONGEST_DELAY
+        self.counters: Counters = {}
+        self._time, self._doubt = -inf, 0.0
+        self._fallen: set[str] = set()
+
+    def per_second(self) -> dict[str, list[float]]:
+        """A device seen for the first time has no entry; one whose counters were reset has NaNs."""
+        start = self._clock()
+        elapsed = start - self._time
+        if elapsed < self._shortest:
+            return {}
+        counters = self._read()
+        # The process may be stopped in mid-read, and then nobody knows when the counters stood so.
+        doubt = self._clock() - start
+        is_timed = elapsed <= self._longest and doubt + self._doubt < elapsed / 2
+        before, self.counters, self._time, self._doubt = self.counters, counters, start, doubt
+
+        rates, fallen = {}, self._fallen
+        for device, now in counters.items():
+            if device not in before:
+                continue
+            steps = [step / elapsed for step in map(sub, now, before[device])]
+            is_sound = is_timed
+            if min(steps) < 0:
+                fallen.add(device)
+                is_sound = False
+            elif device in fallen and any(steps):  # A counter can read 0 for a while and then resume.
+                fallen.remove(device)
+                is_sound = False
+            rates[device] = steps if is_sound else [nan] * len(steps)
+        if fallen:
+            fallen.intersection_update(counters)
+        return rates
