@@ -1,11 +1,21 @@
 """The whole config file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Annotated
 
 from agent.pipeline import PipelineSettings
+from agent.schema import HOUR, WEEK, InSeconds, Range
 from agent.sources.host.settings import SamplingSettings
+from agent.web.settings import WebSettings
+
+
+@dataclass(frozen=True)
+class StateSettings:
+    save_interval: Annotated[float, InSeconds, Range(0.05, WEEK)] = HOUR
 
 
 @dataclass(frozen=True)
 class Config(PipelineSettings):
-    sampling: SamplingSettings = SamplingSettings()
+    sampling: SamplingSettings = field(default_factory=SamplingSettings)
+    web: WebSettings = field(default_factory=WebSettings)
+    state: StateSettings = field(default_factory=StateSettings)

@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+SYSTEMD_SANDBOX ?= systemd-sandbox
+BENCHMARKS ?= large_host
+export OPENBLAS_NUM_THREADS := 1
+
+.PHONY: run test lint test-systemd bench wheels
+
+# Options go in ARGS, as in: make run ARGS="--config my.yaml"
+run: $(VENV)/.run-installed
+	$(BIN)/hostsigma run $(ARGS)
+
+test: lint
+	PATH="$(abspath $(BIN)):$$PATH" pytest --numprocesses auto $(ARGS)
+
+lint: $(VENV)/.dev-installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Boots a real systemd, which needs root. docs/service.md says what SYSTEMD_SANDBOX must do.
+test-systemd: $(VENV)/.dev-installed
+	SYSTEMD_SANDBOX="$(SYSTEMD_SANDBOX)" $(BIN)/pytest --verbose tests/service/under_systemd.py $(ARGS)
+
+bench: $(VENV)/.dev-installed
+	set -e; for name in $(BENCHMARKS); do echo "== $$name"; PATH="$(abspath $(BIN)):$$PATH" python benchmarks/$$name.py; done
+
+# Everything that `systemd/install.sh --wheels dist/wheels` needs, with or without --models.
+wheels: | $(BIN)/pip
+	rm -rf dist/wheels
+	$(BIN)/pip wheel --quiet --wheel-dir dist/wheels '.[models]'
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.run-installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev-installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@ $(VENV)/.run-installed
