@@ -3,7 +3,10 @@
 import json
 import os
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -20,8 +23,24 @@ class StateError(UserError):
     """The file is there, but it is damaged, or newer than this program."""
 
 
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Atomic: whatever happens, the path holds either its old content or all that the block wrote."""
+    draft = path.with_name(f".{path.name}.tmp")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None  # The user knows no draft.
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
 def save_state(path: Path, state: State) -> None:
-    """Atomic: whatever happens, the path holds either the old state or the new one."""
     header = {
         "format": FORMAT,
         "step": state.step,
@@ -29,19 +48,14 @@ def save_state(path: Path, state: State) -> None:
         "incidents": [incident.to_json() for incident in state.incidents],
         "arrays": list(state.arrays),
     }
-    draft = path.with_name(f".{path.name}.tmp")
-    try:
-        with draft.open("wb") as file:
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                archive.writestr(HEADER, json.dumps(header))
-                for name, array in state.arrays.items():
-                    with archive.open(f"{name}.npy", "w") as member:
-                        np.lib.format.write_array(member, array, allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with (
+        replacing(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        archive.writestr(HEADER, json.dumps(header))
+        for name, array in state.arrays.items():
+            with archive.open(f"{name}.npy", "w") as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def load_state(path: Path) -> State:

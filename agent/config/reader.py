@@ -21,7 +21,7 @@ Key = tuple[str, ...]
 
 
 def load(path: Path | None, kind: type[Settings]) -> Settings:
-    """Without a path, the defaults. Paths in the file may start with $VARIABLE, or be relative to the file."""
+    """Without a path, the defaults. Paths in the file may start with $VARIABLE or be relative to it."""
     root = _compose(path) if path else None
     return _Reader(path).read(root, kind, (), None) if path and root else kind()  # type: ignore[no-any-return]
 

@@ -9,12 +9,26 @@ import yaml
 
 from agent.config.durations import format_duration
 from agent.config.scalars import unwrap
+from agent.features.settings import FeatureSettings
 from agent.schema import Hidden, InSeconds
+from agent.text import printable
 
 
 def dump(settings: object, unless_as_in: object = None) -> str:
     """All keys, or only those that differ from the settings `unless_as_in`."""
     return yaml.safe_dump(_plain(settings, type(settings), unless_as_in), sort_keys=False, allow_unicode=True)
+
+
+def feature_table(features: Mapping[str, FeatureSettings]) -> str:
+    """As a YAML comment, so that it can follow a dump."""
+    rows = [["feature", "mode", "direction", "min_deviation", "relative", "transform"]]
+    for name, feature in features.items():
+        detail = {"log": f"log(x + {feature.offset:g})", "power": f"x ** {feature.power:g}"}
+        limits = f"{feature.min_deviation:g}", f"{feature.min_relative_deviation:g}"
+        transform = detail.get(str(feature.transform), str(feature.transform))
+        rows.append([printable(name), str(feature.mode), str(feature.direction), *limits, transform])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("# " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def _plain(value: Any, hint: Any, usual: Any = None) -> Any:

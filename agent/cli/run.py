@@ -1,0 +1,60 @@
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from agent.web.settings import split_address
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="YAML settings, read again on SIGHUP (default: none needed)",
+    )
+    add("--listen", type=address, metavar="HOST:PORT", help="overrides web.listen (default: 127.0.0.1:19973)")
+    add("--state-dir", type=Path, metavar="DIR", help="default: systemd's, else ~/.local/state/hostsigma")
+    add("--initial-state", type=Path, metavar="FILE", help="start from what `replay` or `tune` saved")
+    add("--frozen", action="store_true", help="judge by what was learned, and learn no more")
+    add("--record", type=Path, metavar="FILE", help="also write the samples as CSV, for `replay`")
+    add(
+        "--record-limit", type=megabytes, default=200, metavar="MB", help="disk space for that (default: 200)"
+    )
+
+
+def address(text: str) -> str:
+    try:
+        split_address(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is {error}") from None
+    return text
+
+
+def megabytes(text: str) -> float:
+    if not 0.01 <= (size := float(text)) <= 1e6:
+        raise argparse.ArgumentTypeError("must be from 0.01 to 1000000")
+    return size
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from agent.daemon.service import Signals, start_logging
+
+    signals = Signals()  # Before the slow imports, during which a reload would otherwise end the process.
+
+    from agent.config.reader import load
+    from agent.config.settings import Config
+    from agent.daemon.agent import Agent
+    from agent.daemon.control import own_folder
+    from agent.daemon.recorder import Recorder
+
+    def load_config() -> Config:
+        config = load(arguments.config, Config)
+        web = replace(config.web, listen=arguments.listen or config.web.listen)
+        learning = replace(config.learning, frozen=arguments.frozen or config.learning.frozen)
+        return replace(config, web=web, learning=learning)
+
+    start_logging()
+    recorder = arguments.record and Recorder(arguments.record, round(arguments.record_limit * 1e6))
+    Agent(load_config, arguments.state_dir or own_folder(), arguments.initial_state, recorder).run(signals)
+    return 0

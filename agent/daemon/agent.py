@@ -1,0 +1,174 @@
+"""Wire the parts together, and run them until told to stop."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from agent import __version__
+from agent.config.advice import advice
+from agent.config.durations import format_duration
+from agent.config.settings import Config
+from agent.daemon import control
+from agent.daemon.checkpoints import Checkpoints
+from agent.daemon.folder import StateFolder
+from agent.daemon.metrics import Health, families
+from agent.daemon.monitor import Monitor
+from agent.daemon.recorder import Recorder
+from agent.daemon.report import status_report, with_history
+from agent.daemon.service import Schedule, Signals, notify
+from agent.daemon.startup import starting_state
+from agent.errors import ConfigError, UserError
+from agent.frame import Frame
+from agent.sources.host.sampler import HostSampler
+from agent.web.exposition import metrics_route
+from agent.web.routes import STATIC, Routes, health_routes, json_route, page_routes
+from agent.web.server import Server
+
+# Waking numpy costs the same for one row as for five, so rows are judged in blocks.
+BLOCK_ROWS, BLOCK_SECONDS = 5, 5.0
+
+log = logging.getLogger(__name__)
+
+
+class Agent:
+    """`load_config` is called again for each reload."""
+
+    def __init__(
+        self, load_config: Callable[[], Config], folder: Path, initial: Path | None, recorder: Recorder | None
+    ) -> None:
+        self._load_config, self._recorder = load_config, recorder
+        self._config = config = load_config()
+        self._schedule = Schedule(config.sampling.interval)
+        self._block_rows = max(1, min(BLOCK_ROWS, math.floor(BLOCK_SECONDS / config.sampling.interval)))
+        self._start_time, self._reloaded = time.time(), True
+        self._folder = StateFolder(folder)
+        self._server = Server(config.web, self._routes())
+        self._sampler = HostSampler(config.sampling)
+        self._times: list[float] = []
+        self._rows: list[list[float]] = []
+
+        self._names, values = self._sampler.sample()
+        first = Frame(np.array([round(time.time(), 3)]), np.array([values]), self._names)
+        state = starting_state(config, self._folder, initial, first)
+        self._monitor = Monitor(config, state, first, self._folder.maintenance_left())
+        self._checkpoints = Checkpoints(self._folder, self._monitor.state, config.state.save_interval)
+        if recorder:
+            recorder.add(first)
+
+    def run(self, signals: Signals) -> None:
+        commands: control.Commands = {
+            "status": self._status,
+            "maintenance": self._pause,
+            "relearn": self._relearn,
+        }
+        try:
+            control.serve(self._folder.path, commands)
+        except OSError as error:
+            log.error("maintenance and relearn will not work: %s: %s", self._folder.path, error.strerror)
+        with self._server:
+            log.info(
+                "hostsigma %s is serving %s with its state in %s",
+                __version__,
+                self._server.url,
+                self._folder.path,
+            )
+            self._advise()
+            notify("READY=1")
+            self._schedule.run(signals, self._tick, self._reload, first_after=self._schedule.interval)
+        self._judge()
+        self._monitor.finish()
+        if self._recorder:
+            self._recorder.finish()
+        self._checkpoints.finish()
+        log.info("stopped")
+
+    def _tick(self, now: float) -> None:
+        names, values = self._sampler.sample()
+        if names is not self._names:
+            self._judge()
+            self._names = names
+        self._times.append(now)
+        self._rows.append(values)
+        if len(self._rows) >= self._block_rows:
+            self._judge()
+
+    def _judge(self) -> None:
+        if not self._rows:
+            return
+        frame = Frame(np.array(self._times), np.array(self._rows), self._names)
+        self._times, self._rows = [], []
+        self._checkpoints.save_if_due(has_news=self._monitor.process(frame))
+        if self._recorder:
+            self._recorder.add(frame)
+
+    def _reload(self) -> None:
+        self._judge()
+        try:
+            config = self._load_config()
+            if config.sampling.interval != self._config.sampling.interval:
+                raise ConfigError(
+                    "sampling.interval: a change needs a restart, after which learning starts afresh"
+                )
+            access = self._server.access_for(config.web)
+            self._monitor.reconfigure(config)
+        except (UserError, OSError) as error:
+            self._reloaded = False
+            log.error("the reload failed, and the earlier config stays: %s", error)
+            return
+        self._server.admit_by(access)
+        if config.sampling != self._config.sampling:
+            self._sampler.close()
+            self._sampler = HostSampler(config.sampling)
+        self._config, self._checkpoints.interval, self._reloaded = config, config.state.save_interval, True
+        self._advise()
+        log.info("reloaded the config")
+
+    def _advise(self) -> None:
+        for warning in advice(self._config, self._names):
+            log.warning("%s", warning)
+
+    def _pause(self, seconds: float) -> dict[str, Any]:
+        end = self._monitor.pause(seconds)
+        log.info(f"maintenance for {format_duration(seconds)}" if seconds else "maintenance was ended")
+        try:
+            self._folder.note_maintenance(end)
+        except OSError as error:
+            return {
+                "end": end,
+                "warning": f"a restart would undo this: {self._folder.path}: {error.strerror}",
+            }
+        return {"end": end}
+
+    def _relearn(self, patterns: list[str]) -> list[str]:
+        features = self._monitor.relearn(patterns)
+        log.info("learning afresh: %s", ", ".join(features) if patterns else "everything")
+        self._checkpoints.save()
+        return features
+
+    def _health(self) -> Health:
+        return Health(
+            self._start_time,
+            self._schedule.missed_ticks,
+            self._sampler.collector_success,
+            self._reloaded,
+            self._folder.load_succeeded,
+            self._folder.save_succeeded,
+        )
+
+    def _status(self) -> dict[str, Any]:
+        return status_report(self._monitor.snapshot(), self._health(), self._schedule.is_ticking())
+
+    def _routes(self) -> Routes:
+        return {
+            "/metrics": metrics_route(lambda: families(self._monitor.snapshot(), self._health())),
+            "/api/status": json_route(self._status),
+            "/api/history": json_route(lambda: with_history(self._status(), self._monitor.history())),
+            **page_routes(STATIC / "host.html"),
+            # The first sample is taken before anything is served.
+            **health_routes(is_healthy=self._schedule.is_ticking, is_ready=self._schedule.is_ticking),
+        }

@@ -1,0 +1,81 @@
+"""Put incidents in the log, with the processes behind them."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+from agent.config.durations import format_duration
+from agent.daemon.service import Worker
+from agent.sources.host.processes import top_processes
+from agent.verdict.incident import Event, Incident, Process
+
+Resource = Literal["cpu", "memory"]
+_WORDS: dict[Resource, set[str]] = {
+    "cpu": {"cpu", "load", "context"},
+    "memory": {"memory", "swap", "oom", "faults"},
+}
+
+log = logging.getLogger(__name__)
+
+
+class Announcer:
+    """Looking at processes takes a while, so it happens on a thread, once per incident and resource."""
+
+    def __init__(self, name_processes: Callable[[int, tuple[Process, ...]], None]) -> None:
+        self._name_processes = name_processes
+        self._worker = Worker("incidents", backlog=64)
+        self._number = 0
+        self._found: dict[Resource, tuple[Process, ...]] = {}
+
+    def announce(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if not self._worker.submit(partial(self._investigate, event)):
+                _log(event)
+
+    def finish(self) -> None:
+        self._worker.finish(timeout=3)
+
+    def _investigate(self, event: Event) -> None:
+        incident = event.incident
+        if incident.number != self._number:
+            self._number, self._found = incident.number, {}
+            for process in incident.processes:  # Named before a restart.
+                self._found[process.resource] = (*self._found.get(process.resource, ()), process)
+        concerned = resources_of(incident)
+        try:
+            for resource in concerned:
+                if resource not in self._found and event.kind != "closed":
+                    self._found[resource] = tuple(top_processes(resource))
+        finally:
+            order = dict.fromkeys([*concerned, *self._found])
+            processes = tuple(process for resource in order for process in self._found.get(resource, ()))
+            self._name_processes(incident.number, processes)
+            _log(replace(event, incident=replace(incident, processes=processes)))
+
+
+def resources_of(incident: Incident) -> list[Resource]:
+    """What its features are about, the worst first. Nobody is to blame for a fall, or for a slow disk."""
+    risen = [lead.feature for lead in incident.leads if lead.seen > lead.expected]
+    named = [set(name.rpartition(":")[2].split("_")) for name in risen]
+    found = [r for words in named if not words & {"iowait", "steal"} for r in _WORDS if words & _WORDS[r]]
+    return list(dict.fromkeys(found))
+
+
+def _log(event: Event) -> None:
+    incident = event.incident
+    if event.kind == "closed":
+        lasted = format_duration(round(max(0, event.time - incident.start)))
+        log.info(
+            "incident %d ended as %s after %s: %s",
+            incident.number,
+            incident.outcome,
+            lasted,
+            incident.explain(),
+        )
+        return
+    opened = "opened as critical" if incident.critical else "opened"
+    change = {"opened": opened, "joined": "spread", "escalated": "became critical"}[event.kind]
+    level = logging.ERROR if incident.critical else logging.WARNING
+    log.log(level, "incident %d %s: %s", incident.number, change, incident.explain())

@@ -1,0 +1,112 @@
+"""Commands to a running agent: a line of JSON each way, over a Unix socket in its state folder.
+
+Both ends are here. Nothing heavy may be imported, since `status` must be instant.
+"""
+
+import json
+import os
+import socket
+import struct
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from agent.errors import UserError
+
+SERVICE_FOLDER = Path("/var/lib/hostsigma")
+SOCKET_FILE = "control.sock"
+MAX_REQUEST_BYTES = 256 * 1024
+REQUEST_SECONDS, REPLY_SECONDS = 2, 30
+
+Commands = Mapping[str, Callable[..., object]]
+
+
+class UnreachableError(UserError):
+    """No agent took the command."""
+
+
+def own_folder() -> Path:
+    """Where `run` keeps its state unless told otherwise."""
+    if given := os.environ.get("STATE_DIRECTORY"):
+        return Path(given.partition(":")[0])
+    base = Path(os.environ.get("XDG_STATE_HOME", ""))
+    return (base if base.is_absolute() else Path.home() / ".local/state") / "hostsigma"
+
+
+def call(folder: Path | None, command: str, **arguments: object) -> Any:
+    """Without a folder, asks the installed service, or else the user's own agent."""
+    causes = []
+    for candidate in [folder] if folder else dict.fromkeys([SERVICE_FOLDER, own_folder()]):
+        with socket.socket(socket.AF_UNIX) as line:
+            line.settimeout(REPLY_SECONDS)
+            try:
+                with _socket_path(candidate) as path:
+                    line.connect(path)
+            except PermissionError:
+                causes.append(f"only root and the agent's user may use {candidate} (try sudo)")
+            except OSError:
+                causes.append(f"no agent is running with its state in {candidate}")
+            else:
+                return _exchange(line, {"command": command, "arguments": arguments})
+    raise UnreachableError("; ".join(causes))
+
+
+def _exchange(line: socket.socket, request: object) -> Any:
+    try:
+        with suppress(BrokenPipeError):  # A refusal may be waiting to be read.
+            line.sendall(json.dumps(request).encode() + b"\n")
+        with line.makefile("rb") as file:
+            reply = json.loads(file.readline())
+    except (OSError, ValueError):
+        raise UserError("the agent did not answer") from None
+    if "error" in reply:
+        raise UserError(reply["error"])
+    return reply["result"]
+
+
+def serve(folder: Path, commands: Commands) -> None:
+    """Answers on a thread from now on. The caller holds the folder's lock, so an old socket is a dead one."""
+    listener = socket.socket(socket.AF_UNIX)
+    (folder / SOCKET_FILE).unlink(missing_ok=True)
+    with _socket_path(folder) as path:
+        listener.bind(path)
+    (folder / SOCKET_FILE).chmod(0o600)
+    listener.listen()
+    threading.Thread(target=_accept, args=(listener, commands), name="control", daemon=True).start()
+
+
+def _accept(listener: socket.socket, commands: Commands) -> None:
+    while True:
+        try:
+            with listener.accept()[0] as line:
+                line.settimeout(REQUEST_SECONDS)
+                line.sendall(json.dumps(_reply(line, commands)).encode() + b"\n")
+        except OSError:
+            time.sleep(0.1)  # The client is gone, or descriptors have run out.
+
+
+def _reply(line: socket.socket, commands: Commands) -> dict[str, object]:
+    _, user, _ = struct.unpack("iII", line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    if user not in (0, os.geteuid()):
+        return {"error": "only root and the agent's user may give it commands (try sudo)"}
+    try:
+        with line.makefile("rb") as file:
+            request = json.loads(file.readline(MAX_REQUEST_BYTES))
+        return {"result": commands[request["command"]](**request["arguments"])}
+    except UserError as error:
+        return {"error": str(error)}
+    except Exception as error:  # Whatever was sent, the next command must still be heard.
+        return {"error": f"the agent could not carry out the request: {error!r}"}
+
+
+@contextmanager
+def _socket_path(folder: Path) -> Iterator[str]:
+    """A socket's path may have 107 bytes at most, so it goes through a descriptor of the folder."""
+    descriptor = os.open(folder, os.O_PATH | os.O_DIRECTORY)
+    try:
+        yield f"/proc/self/fd/{descriptor}/{SOCKET_FILE}"
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,120 @@
+"""What /metrics shows. docs/metrics.md has the same list, and a test holds the two together."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from platform import python_version
+
+from agent import __version__
+from agent.daemon.holds import ANOMALY, CRITICAL
+from agent.daemon.monitor import Snapshot
+from agent.web.exposition import Family
+
+LEADS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Health:
+    start_time: float
+    missed_ticks: int
+    collectors: Mapping[str, bool]
+    config_reloaded: bool
+    state_loaded: bool
+    state_saved: bool
+
+
+def families(view: Snapshot, health: Health) -> Iterator[Family]:
+    for part in (_verdict(view), _incident(view), _features(view), _rules(view), _agent(view, health)):
+        yield from part
+
+
+def _one(name: str, text: str, value: float) -> Family:
+    return Family(f"hostsigma_{name}", text, (value,))
+
+
+def _each(label: str, name: str, text: str, values: Mapping[str, float]) -> Family:
+    return Family(f"hostsigma_{name}", text, list(values.values()), (label,), tuple(zip(values)))
+
+
+def _verdict(view: Snapshot) -> Iterator[Family]:
+    yield _one("anomaly", "1 while an incident is open.", ANOMALY in view.flags)
+    yield _one(
+        "anomaly_critical", "1 while the incident is grave enough to wake someone.", CRITICAL in view.flags
+    )
+    yield _one("anomaly_score", "The fused score; 1 is the threshold.", view.latest.verdict.score[-1])
+    yield _one("incidents_total", "Incidents opened.", view.incidents_opened)
+    yield _one("ready", "1 once the verdict is past its warm-up.", not view.warmup_left)
+    yield _one("maintenance", "1 while verdicts and learning are paused.", view.maintenance_end is not None)
+    yield _one("maintenance_end_timestamp_seconds", "When maintenance ends, or 0.", view.maintenance_end or 0)
+
+
+def _incident(view: Snapshot) -> Iterator[Family]:
+    shown = view.incidents[-1:] if ANOMALY in view.flags else ()
+    leads = [lead for incident in shown for lead in incident.leads[:LEADS_SHOWN]]
+    for name, field, text in (
+        ("value", "seen", "A leading feature at its peak."),
+        ("expected", "expected", "What was expected at the peak."),
+        ("lower", "lower", "The band's lower edge at the peak."),
+        ("upper", "upper", "The band's upper edge at the peak."),
+        ("score", "score", "A leading feature's score at its peak."),
+    ):
+        yield _each(
+            "feature", f"incident_feature_{name}", text, {x.feature: getattr(x, field) for x in leads}
+        )
+    if view.config.web.export_process_names:
+        shares = {(p.name, p.unit or "", p.resource): p.share for i in shown for p in i.processes}
+        text, labels = "A top process's share of the host's CPU or memory.", ("process", "unit", "resource")
+        yield Family("hostsigma_incident_process_ratio", text, list(shares.values()), labels, tuple(shares))
+
+
+def _features(view: Snapshot) -> Iterator[Family]:
+    frame, verdict = view.latest.frame, view.latest.verdict
+    series = tuple(zip(frame.names))
+    leading = [("feature", name) in view.flags for name in frame.names]
+    columns: Sequence[tuple[str, str, Sequence[float]]] = (
+        ("anomaly", "1 while the feature is part of the verdict.", leading),
+        ("value", "The latest sample.", frame.values[-1].tolist()),
+        ("expected", "What the verdict expected.", verdict.expected[-1].tolist()),
+        ("lower", "The lower edge of the verdict's band.", verdict.lower[-1].tolist()),
+        ("upper", "The upper edge of the verdict's band.", verdict.upper[-1].tolist()),
+        ("mean", "Welford's mean.", view.mean.tolist()),
+        ("stddev", "Welford's standard deviation.", view.stddev.tolist()),
+    )
+    for name, text, values in columns:
+        yield Family(f"hostsigma_feature_{name}", text, values, ("feature",), series)
+
+
+def _rules(view: Snapshot) -> Iterator[Family]:
+    scores = view.rule_scores()
+    flags = {rule: ("rule", rule) in view.flags for rule in scores}
+    events = {rule: view.rule_events.get(rule, 0) for rule in scores}
+    ready = {rule: not math.isnan(score) for rule, score in scores.items()}
+    yield _each("rule", "rule_flag", "The rule's own flag.", flags)
+    yield _each("rule", "rule_events_total", "Times that the rule's flag rose.", events)
+    yield _each("rule", "rule_score", "The rule's score; above 1 is a breach.", scores)
+    yield _each("rule", "rule_ready", "1 while the rule can judge.", ready)
+
+    evidence = {rule: result.evidence for rule, result in view.latest.rules.items()}
+    densities = {rule: e.log_density[-1] for rule, e in evidence.items() if e.log_density is not None}
+    epsilons = {rule: e.log_epsilon[-1] for rule, e in evidence.items() if e.log_epsilon is not None}
+    yield _each("rule", "rule_log_density", "The natural logarithm of p(x).", densities)
+    yield _each("rule", "rule_log_epsilon", "The natural logarithm of epsilon.", epsilons)
+
+    by_feature = [rule for rule, result in view.latest.rules.items() if result.feature_flags is not None]
+    pairs = tuple([(rule, name) for rule in by_feature for name in view.latest.frame.names])
+    raised = {key[1:] for key in view.flags if key[0] == "rule"}
+    text, values = "The rule's flag for one feature.", [pair in raised for pair in pairs]
+    yield Family("hostsigma_rule_feature_flag", text, values, ("rule", "feature"), pairs)
+
+
+def _agent(view: Snapshot, health: Health) -> Iterator[Family]:
+    yield _one("samples_total", "Samples taken.", view.samples)
+    yield _one("missed_ticks_total", "Samples that could not be taken on time.", health.missed_ticks)
+    yield _one("last_sample_timestamp_seconds", "The latest sample's time.", view.latest.frame.times[-1])
+    yield _one("start_time_seconds", "When the agent started.", health.start_time)
+    yield _each("collector", "collector_success", "1 while the collector works.", health.collectors)
+    yield _one("config_last_reload_successful", "0 if the last reload failed.", health.config_reloaded)
+    yield _one("state_last_load_successful", "0 if the saved state could not be used.", health.state_loaded)
+    yield _one("state_last_save_successful", "0 while the state cannot be saved.", health.state_saved)
+    versions = ((__version__, python_version()),)
+    yield Family("hostsigma_build_info", "Always 1.", (1,), ("version", "python_version"), versions)

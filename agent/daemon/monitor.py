@@ -1,0 +1,174 @@
+"""The live pipeline and all that is known about its results. Any thread may call it."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from agent.config.scalars import nearest
+from agent.config.settings import Config
+from agent.daemon.announcer import Announcer
+from agent.daemon.history import History, Point
+from agent.daemon.holds import Holds, Key
+from agent.daemon.startup import try_out
+from agent.errors import UserError
+from agent.features.settings import matches
+from agent.frame import Array, Frame
+from agent.pipeline import Judgement, Pipeline, State
+from agent.verdict.incident import Incident, Process
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One consistent view. Taking it copies next to nothing."""
+
+    config: Config
+    latest: Judgement
+    flags: set[Key]
+    rule_events: Mapping[str, int]
+    incidents: Sequence[Incident]
+    incidents_opened: int
+    samples: int
+    maintenance_end: float | None
+    warmup_left: float
+    mean: Array
+    stddev: Array
+
+    @property
+    def open_incident(self) -> Incident | None:
+        return self.incidents[-1] if self.incidents and self.incidents[-1].end is None else None
+
+    def rule_scores(self) -> dict[str, float]:
+        """Of every enabled rule. NaN where it cannot judge."""
+        scores = {rule: result.evidence.score.item(-1) for rule, result in self.latest.rules.items()}
+        return {rule: scores.get(rule, math.nan) for rule in self.config.rules.enabled()}
+
+
+class Monitor:
+    def __init__(self, config: Config, state: State | None, first: Frame, pause_for: float = 0) -> None:
+        self._config, self._pipeline = config, Pipeline(config, config.sampling.interval, state)
+        self._lock = threading.Lock()
+        self._holds, self._history = Holds(), History()
+        self._announcer = Announcer(self._name_processes)
+        self._samples = self._incidents_opened = 0
+        self._was_warm = state is not None
+        # A pipeline that was just changed knows nothing until its first block; these stand in until then.
+        self._before_change: tuple[float, Array, Array] | None = None
+        self._paused_until = 0.0  # On the monotonic clock, so that setting the clock does not move it.
+        self.pause(pause_for)
+        self.process(first)
+
+    def process(self, frame: Frame) -> bool:
+        """Whether there is news that a crash should not lose: an incident, or the end of the warm-up."""
+        with self._lock:
+            now = time.monotonic()
+            if self._pipeline.paused and now >= self._paused_until:
+                self._pipeline.paused = False
+                log.info("maintenance is over")
+            self._frame = frame
+            self._latest = latest = self._pipeline.process(frame)
+            self._holds.observe(latest, now, self._config.web.flag_hold)
+            self._history.add(latest)
+            self._samples += len(frame)
+            self._before_change = None
+            if latest.events:
+                self._incidents_opened += sum(event.kind == "opened" for event in latest.events)
+                self._announcer.announce(latest.events)
+            if not self._was_warm and not self._pipeline.warmup_left:
+                self._was_warm = True
+                log.info("the warm-up is over")
+                return True
+            return bool(latest.events)
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            now, paused = time.monotonic(), self._pipeline.paused
+            return Snapshot(
+                self._config,
+                self._latest,
+                self._holds.flags(now),
+                dict(self._holds.rises),
+                tuple(self._pipeline.ledger.incidents),
+                self._incidents_opened,
+                self._samples,
+                round(time.time() + self._paused_until - now, 1) if paused else None,
+                *self._learned(),
+            )
+
+    def history(self) -> list[Point]:
+        with self._lock:
+            return list(self._history.points)
+
+    def state(self) -> State:
+        with self._lock:
+            return self._pipeline.state()
+
+    def reconfigure(self, config: Config) -> None:
+        """Raises UserError, and changes nothing, if the config does not work."""
+        with self._lock:
+            state, paused = self._pipeline.state(), self._pipeline.paused
+            try_out(config, state, self._frame[-1:])
+            self._before_change = self._learned()
+            self._config, self._pipeline = config, Pipeline(config, config.sampling.interval, state)
+            self._pipeline.paused = paused
+            judged = self._pipeline.features_for(self._frame.names)
+            muted = set(self._latest.frame.names) - {
+                n for n, s in judged.settings.items() if s.mode == "judge"
+            }
+            self._drop_features(muted)
+
+    def pause(self, seconds: float) -> float | None:
+        """Begin, prolong or, with 0, end maintenance. Gives its end."""
+        with self._lock:
+            self._paused_until, self._pipeline.paused = time.monotonic() + seconds, seconds > 0
+            if not self._pipeline.paused:
+                return None
+            self._dismiss()
+            self._holds.lower(lambda _: True)
+            return time.time() + seconds
+
+    def relearn(self, patterns: Sequence[str]) -> list[str]:
+        """Without patterns, everything. Gives the features that start afresh."""
+        with self._lock:
+            if self._config.learning.frozen:
+                raise UserError("learning is frozen, so nothing would be learned again")
+            names = self._latest.frame.names
+            for pattern in patterns:
+                if not any(matches(name, pattern) for name in names):
+                    raise UserError(
+                        f"no feature matches {pattern!r}; the nearest is {nearest(pattern, names)}"
+                    )
+            chosen = [name for name in names if any(matches(name, pattern) for pattern in patterns or ["*"])]
+            self._before_change = self._learned()
+            self._pipeline.forget(chosen if patterns else None)
+            self._drop_features(set(chosen))
+            return chosen
+
+    def finish(self) -> None:
+        self._announcer.finish()
+
+    def _learned(self) -> tuple[float, Array, Array]:
+        return self._before_change or (self._pipeline.warmup_left, *self._pipeline.estimates())
+
+    def _drop_features(self, features: set[str]) -> None:
+        """Take them out of the open incident, which ends if they were all of it."""
+        self._holds.lower(lambda key: key[-1] in features)
+        if not (incident := self._pipeline.ledger.current):
+            return
+        if leads := tuple(lead for lead in incident.leads if lead.feature not in features):
+            self._pipeline.ledger.revise(replace(incident, leads=leads))
+        else:
+            self._dismiss()
+            self._holds.lower(lambda key: key[0] != "rule")
+
+    def _dismiss(self) -> None:
+        self._pipeline.ledger.close(time.time(), "dismissed")
+        self._announcer.announce(self._pipeline.ledger.take_events())
+
+    def _name_processes(self, number: int, processes: tuple[Process, ...]) -> None:
+        with self._lock:
+            self._pipeline.ledger.name_processes(number, processes)

@@ -1,0 +1,106 @@
+"""The document behind the page, /api/status and `hostsigma status`. docs/operating.md describes it."""
+
+import math
+import socket
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from agent import __version__
+from agent.daemon.history import CURVES, Point, curves_of
+from agent.daemon.metrics import Health
+from agent.daemon.monitor import Snapshot
+from agent.features.settings import resolve
+
+MAX_CHARTS = 60
+
+
+def status_report(view: Snapshot, health: Health, is_ticking: bool) -> dict[str, Any]:
+    scores = view.rule_scores()
+    return {
+        "host": socket.gethostname(),
+        "version": __version__,
+        "time": time.time(),
+        "last_sample_time": view.latest.frame.times.item(-1),
+        "status": _status(view) if is_ticking else "stalled",
+        "score": _number(view.latest.verdict.score[-1]),
+        "warmup_left": view.warmup_left,
+        "maintenance_end": view.maintenance_end,
+        "frozen": view.config.learning.frozen,
+        "problems": _problems(health),
+        "health": asdict(health),
+        "features": _features(view),
+        "rules": [
+            {"name": rule, "flag": ("rule", rule) in view.flags, "ready": not math.isnan(score)}
+            | {"score": _number(score)}
+            for rule, score in scores.items()
+        ],
+        "incidents": [i.to_json() | {"explanation": i.explain()} for i in reversed(view.incidents)],
+    }
+
+
+def with_history(report: dict[str, Any], points: Sequence[Point]) -> dict[str, Any]:
+    """Adds the recent past of the strangest features."""
+    names = tuple(feature["name"] for feature in report["features"][:MAX_CHARTS])
+    table = curves_of(points, names)
+    # Four digits are more than a chart can show, unless a feature moves little for its size.
+    with np.errstate(all="ignore"):
+        spread = np.fmax.reduce(table[:, :2], axis=(1, 2)) - np.fmin.reduce(table[:, :2], axis=(1, 2))
+        decimals = np.nan_to_num(3 - np.floor(np.log10(spread)), nan=4, posinf=4, neginf=0).astype(int)
+        rounded = [np.where(np.isfinite(t), t.round(d), None) for t, d in zip(table, decimals, strict=True)]  # type: ignore[call-overload]
+    curves = {
+        name: dict(zip(CURVES, t.tolist(), strict=True)) for name, t in zip(names, rounded, strict=True)
+    }
+    return report | {"history": {"times": [point.time for point in points], "features": curves}}
+
+
+def _status(view: Snapshot) -> str:
+    if view.maintenance_end is not None:
+        return "maintenance"
+    if incident := view.open_incident:
+        return "critical" if incident.critical else "anomaly"
+    return "warming_up" if view.warmup_left else "normal"
+
+
+def _features(view: Snapshot) -> list[dict[str, Any]]:
+    """The open incident's features first, then the others by how strange they are."""
+    frame, verdict = view.latest.frame, view.latest.verdict
+    leading = [lead.feature for lead in view.open_incident.leads] if view.open_incident else []
+    columns = {"value": frame.values, "expected": verdict.expected, "lower": verdict.lower}
+    columns |= {"upper": verdict.upper, "score": verdict.feature_scores}
+    features: list[dict[str, Any]] = [
+        {
+            "name": name,
+            "judged": resolve(name, view.config.features).mode == "judge",
+            "leading": name in leading,
+        }
+        | {key: _number(column[-1, place]) for key, column in columns.items()}
+        for place, name in enumerate(frame.names)
+    ]
+    ranks = {name: rank for rank, name in enumerate(leading)}
+    return sorted(
+        features,
+        key=lambda f: (
+            ranks.get(f["name"], math.inf),
+            f["value"] is None,
+            not f["judged"],
+            -(f["score"] or 0),
+        ),
+    )
+
+
+def _problems(health: Health) -> list[str]:
+    faults = {
+        "The last reload failed, so the earlier config is still in use.": health.config_reloaded,
+        "The saved state could not be used, so learning started afresh.": health.state_loaded,
+        "The state cannot be saved.": health.state_saved,
+    }
+    faults |= {f"The {name} collector is failing.": works for name, works in health.collectors.items()}
+    return [problem for problem, is_fine in faults.items() if not is_fine]
+
+
+def _number(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

@@ -1,0 +1,1 @@
+"""A bounded HTTP server with TLS and passwords, the Prometheus formats, and the pages' files."""

@@ -1,0 +1,127 @@
+"""The requests on one connection."""
+
+import io
+import logging
+import socket
+import ssl
+import zlib
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from typing import Protocol
+
+from prometheus_client.exposition import gzip_accepted
+
+from agent.web.access import Access
+from agent.web.routes import Response, Routes
+
+MAX_REQUEST_BYTES = 16 * 1024
+SMALLEST_COMPRESSED = 1024
+_ALWAYS = (
+    "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n"
+    "Content-Security-Policy: default-src 'self'; base-uri 'none'; frame-ancestors 'none'\r\n"
+)
+_ONLY_METRICS = (
+    "Without authentication, other hosts and host names get only /metrics and the health paths.\n"
+    "Set web.basic_auth_users, or open the page as localhost through an SSH tunnel."
+)
+
+log = logging.getLogger(__name__)
+
+
+class Site(Protocol):
+    access: Access
+    routes: Routes
+
+    def mark_active(self, connection: socket.socket) -> None: ...
+
+
+class _TooLargeError(Exception):
+    pass
+
+
+class _RationedReader(io.BufferedReader):
+    """The standard parser alone would take 6 MB of headers."""
+
+    left = MAX_REQUEST_BYTES
+
+    def readline(self, size: int | None = -1, /) -> bytes:
+        line = super().readline(self.left + 1)
+        self.left -= len(line)
+        if self.left < 0:
+            raise _TooLargeError
+        return line
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    server: Site  # type: ignore[assignment]
+    rfile: _RationedReader
+
+    def setup(self) -> None:
+        self.connection = self.request
+        self.rfile = _RationedReader(self.request.makefile("rb", 0))
+        self.wfile = self.request.makefile("wb")
+
+    def handle_one_request(self) -> None:
+        self.rfile.left, self.command = MAX_REQUEST_BYTES, ""
+        try:
+            super().handle_one_request()
+        except _TooLargeError:
+            self.send_error(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, "A request may have 16 KiB at most.")
+
+    def do_GET(self) -> None:
+        if self.headers.get("Content-Length", "0") != "0" or "Transfer-Encoding" in self.headers:
+            self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "A request may not have a body.")
+        else:
+            self._send(self._answer())
+
+    def do_HEAD(self) -> None:
+        self.do_GET()
+
+    def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
+        self.close_connection = True
+        if code == HTTPStatus.NOT_IMPLEMENTED:
+            code, message = HTTPStatus.METHOD_NOT_ALLOWED, "This server is read-only."
+        self._send(_refusal(HTTPStatus(code), message))
+
+    def log_message(self, *_: object) -> None:
+        """Strangers do not get to fill the journal."""
+
+    def _answer(self) -> Response:
+        access, route = self.server.access, self.server.routes.get(self.path.partition("?")[0])
+        if not route:
+            return _refusal(HTTPStatus.NOT_FOUND)
+        if isinstance(self.connection, ssl.SSLSocket) and not access.admits_certificate(self.connection):
+            return _refusal(HTTPStatus.FORBIDDEN, "The client certificate is not among client_allowed_sans.")
+        if route.audience != "anyone" and not access.admits(self.headers.get("Authorization", "")):
+            return _refusal(HTTPStatus.UNAUTHORIZED)
+        peer, host = self.client_address[0], self.headers.get("Host", "")
+        if route.audience == "operators" and not access.trusts(peer, host):
+            return _refusal(HTTPStatus.FORBIDDEN, _ONLY_METRICS)
+        self.server.mark_active(self.connection)
+        try:
+            return route.answer(self.headers)
+        except Exception:
+            log.exception("could not answer a request for %s", self.path.partition("?")[0])
+            return _refusal(HTTPStatus.INTERNAL_SERVER_ERROR)
+
+    def _send(self, response: Response) -> None:
+        body, status = response.body, response.status
+        head = (
+            f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: {response.content_type}\r\n{_ALWAYS}"
+        )
+        if status == HTTPStatus.UNAUTHORIZED:
+            head += f"WWW-Authenticate: {self.server.access.challenge}\r\n"
+        elif status == HTTPStatus.METHOD_NOT_ALLOWED:
+            head += "Allow: GET, HEAD\r\n"
+        elif status == HTTPStatus.OK and len(body) >= SMALLEST_COMPRESSED and self._accepts_gzip():
+            body, head = zlib.compress(body, 1, wbits=31), head + "Content-Encoding: gzip\r\n"
+        head += "Connection: close\r\n" * self.close_connection + f"Content-Length: {len(body)}\r\n\r\n"
+        self.connection.sendall(head.encode() + (b"" if self.command == "HEAD" else body))
+
+    def _accepts_gzip(self) -> bool:
+        return gzip_accepted(self.headers.get("Accept-Encoding", ""))
+
+
+def _refusal(status: HTTPStatus, cause: str | None = None) -> Response:
+    return Response(f"{cause or status.phrase}\n".encode(), status=status)
