@@ -108,8 +108,7 @@ check_release() {
   "${unprivileged[@]}" "$release/bin/hostsigma" --version ||
     fail "a service without root cannot run $python; choose one outside /root and /home with --python"
   "${unprivileged[@]}" test -r $CONFIG || fail "$CONFIG must be readable by all"
-  CREDENTIALS_DIRECTORY=/run/credentials/hostsigma.service "$release/bin/hostsigma" check-config $CONFIG \
-    >/dev/null || fail "this version does not accept $CONFIG"
+  "$release/bin/hostsigma" check-config --quiet $CONFIG || fail "this version does not accept $CONFIG"
 }
 
 write_config_if_absent() {

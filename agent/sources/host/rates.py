@@ -37,6 +37,8 @@ class Rates:
         rates, fallen = {}, self._fallen
         for device, now in counters.items():
             if device not in before:
+                if before and not any(now):
+                    fallen.add(device)  # It may be back from an absence, and about to resume.
                 continue
             steps = [step / elapsed for step in map(sub, now, before[device])]
             is_sound = is_timed

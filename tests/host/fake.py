@@ -1,0 +1,85 @@
+"""A /proc and /sys made of plain files, laid out as Linux 6 has them."""
+
+import os
+from collections import Counter
+
+CPU = ["user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal", "guest", "guest_nice"]
+_ONE_WAY = ["bytes", "packets", "errors", "drops", "fifo", "a", "b", "c"]
+INTERFACE = [f"{way}_{name}" for way in ("rx", "tx") for name in _ONE_WAY]
+DISK = ["reads", "read_merges", "read_sectors", "read_ms", "writes", "write_merges", "write_sectors"]
+DISK += ["write_ms", "in_flight", "busy_ms", "queue_ms", *"abcdef"]
+UNUSED_MEMORY = ["MemFree", "Buffers", "Cached", "Active", "Inactive", "Shmem", "Slab"]
+
+
+class FakeHost:
+    """Change the counters, then `write`."""
+
+    def __init__(self, root, cpus=2):
+        self.root, self.procfs, self.sysfs, self.cpus = root, root / "proc", root / "sys", cpus
+        self.cpu = Counter()  # In hundredths of a second.
+        self.counters = Counter()
+        self.memory = {"MemTotal": 1000, "MemAvailable": 750, "SwapTotal": 200, "SwapFree": 180}
+        self.load = 0.5
+        self.interfaces, self.disks, self.mounts = {}, {}, []
+        for folder in ("net", "pressure", "self"):
+            (self.procfs / folder).mkdir(parents=True)
+
+    def add_interface(self, name, hardware=True):
+        if hardware:
+            (self.sysfs / "class/net" / name / "device").mkdir(parents=True, exist_ok=True)
+        return self.interfaces.setdefault(name, Counter())
+
+    def add_disk(self, name, entry="device"):
+        """`entry` is the file in sysfs that tells its kind: device, partition, dm and so on."""
+        (self.sysfs / "class/block" / name.replace("/", "!") / entry).mkdir(parents=True, exist_ok=True)
+        return self.disks.setdefault(name, Counter())
+
+    def add_mount(self, path, device, kind="ext4"):
+        self.mounts.append((device, str(path).replace(" ", r"\040"), kind))
+
+    def write(self):
+        for name, lines in self._files().items():
+            draft = self.procfs / "draft"
+            draft.write_bytes(os.fsencode("".join(f"{line}\n" for line in lines)))
+            draft.replace(self.procfs / name)
+
+    def _files(self):
+        counters, times = self.counters, _row(self.cpu, CPU)
+        paging = ("pswpin", "pswpout", "pgmajfault", "oom_kill")
+        return {
+            "stat": [
+                f"cpu  {times}",
+                *(f"cpu{number} {times}" for number in range(self.cpus)),
+                "intr 9" + " 0" * 16 * self.cpus,
+                f"ctxt {counters['ctxt']}",
+                "btime 1700000000",
+                "softirq 9 0 0",
+            ],
+            "loadavg": [f"{self.load} 0.00 0.00 1/100 1000"],
+            "meminfo": [f"{k}: {v} kB" for k, v in (dict.fromkeys(UNUSED_MEMORY, 1) | self.memory).items()],
+            "vmstat": [*(f"nr_{n} 1" for n in range(180)), *(f"{name} {counters[name]}" for name in paging)],
+            **{
+                f"pressure/{resource}": [
+                    f"some avg10=0.00 avg60=0.00 avg300=0.00 total={counters[f'{resource}_stall']}",
+                    "full avg10=0.00 avg60=0.00 avg300=0.00 total=7",
+                ]
+                for resource in ("cpu", "memory", "io")
+            },
+            "net/snmp": [
+                "Ip: Forwarding",
+                "Ip: 1",
+                "Tcp: MaxConn OutSegs RetransSegs InErrs",
+                f"Tcp: -1 5 {counters['retransmits']} 0",
+            ],
+            "net/dev": [
+                "Inter-|   Receive |  Transmit",
+                " face |bytes    packets |bytes    packets",
+                *(f"{name:>6}: {_row(io, INTERFACE, 7)}" for name, io in self.interfaces.items()),
+            ],
+            "diskstats": [f"   8       0 {name} {_row(io, DISK)}" for name, io in self.disks.items()],
+            "self/mounts": [f"{device} {path} {kind} rw,relatime 0 0" for device, path, kind in self.mounts],
+        }
+
+
+def _row(counters, names, width=1):
+    return " ".join(f"{counters[name]:{width}}" for name in names)

@@ -1,0 +1,219 @@
+import math
+import os
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from agent.sources.host.sampler import COLLECTORS, FEATURE_NAMES, HostSampler
+from agent.sources.host.settings import SamplingSettings
+
+PAGE = os.sysconf("SC_PAGE_SIZE")
+RATES = [name for name in FEATURE_NAMES if name.endswith("_per_second")]
+
+
+def missing(row):
+    return {name for name, value in row.items() if math.isnan(value)}
+
+
+def work(host, seconds=1):
+    """Moves every counter at a steady rate."""
+    traffic = {"rx_bytes": 9000, "tx_bytes": 800, "rx_packets": 70, "tx_packets": 6}
+    stalls = {"cpu_stall": 500_000, "memory_stall": 10_000, "io_stall": 250_000}
+    steps = [
+        (host.cpu, {"user": 50, "nice": 10, "guest": 30, "system": 14, "irq": 2, "softirq": 4}),
+        (host.cpu, {"idle": 80, "iowait": 30, "steal": 10}),
+        (host.counters, {"ctxt": 700, "pswpin": 2, "pswpout": 3, "pgmajfault": 11, "oom_kill": 1}),
+        (host.counters, {"retransmits": 5, **stalls}),
+        (
+            host.add_interface("eth0"),
+            {**traffic, "rx_errors": 1, "tx_errors": 2, "rx_drops": 4, "tx_drops": 8},
+        ),
+        (host.add_disk("sda"), {"reads": 10, "read_sectors": 100, "read_ms": 50, "busy_ms": 400}),
+        (host.add_disk("sda"), {"writes": 30, "write_sectors": 200, "write_ms": 150}),
+    ]
+    for counters, step in steps:
+        counters.update({name: round(size * seconds) for name, size in step.items()})
+
+
+def run_working(rig, ticks, seconds=1):
+    rows = []
+    for _ in range(ticks):
+        work(rig.host, seconds)
+        rows.append(rig.tick(seconds))
+    return rows
+
+
+@pytest.fixture
+def steady(rig):
+    """The row of a host at steady work."""
+    rig.host.add_mount(rig.host.root, "/dev/sda1")
+    work(rig.host)
+    rig.start()
+    return run_working(rig, 12)[-1]
+
+
+def test_every_feature_has_its_value(rig, steady):
+    expected = {
+        "cpu_busy_ratio": 0.45,
+        "cpu_user_ratio": 0.3,
+        "cpu_system_ratio": 0.1,
+        "cpu_iowait_ratio": 0.15,
+        "cpu_steal_ratio": 0.05,
+        "load_per_core_ratio": 0.5 / psutil.cpu_count(),
+        "context_switches_per_second": 700,
+        "memory_used_ratio": 0.25,
+        "swap_used_ratio": 0.1,
+        "swap_in_bytes_per_second": 2 * PAGE,
+        "swap_out_bytes_per_second": 3 * PAGE,
+        "major_faults_per_second": 11,
+        "oom_kills_per_second": 1,
+        "pressure_cpu_ratio": 0.5,
+        "pressure_memory_ratio": 0.01,
+        "pressure_io_ratio": 0.25,
+        "network_receive_bytes_per_second": 9000,
+        "network_transmit_bytes_per_second": 800,
+        "network_receive_packets_per_second": 70,
+        "network_transmit_packets_per_second": 6,
+        "network_errors_per_second": 3,
+        "network_drops_per_second": 12,
+        "tcp_retransmits_per_second": 5,
+        "disk_read_bytes_per_second": 100 * 512,
+        "disk_write_bytes_per_second": 200 * 512,
+        "disk_read_operations_per_second": 10,
+        "disk_write_operations_per_second": 30,
+        "disk_latency_seconds": 0.005,
+        "disk_busy_ratio": 0.4,
+    }
+    assert list(steady) == [*expected, "filesystem_used_ratio", "filesystem_inodes_used_ratio"]
+    assert {name: steady[name] for name in expected} == pytest.approx(expected)
+    assert rig.names is FEATURE_NAMES
+    assert rig.sampler.collector_success == dict.fromkeys(COLLECTORS, True)
+
+
+def test_rates_are_missing_at_first(rig):
+    work(rig.host, 5000)
+    assert missing(rig.start()) >= {*RATES, "cpu_busy_ratio", "pressure_io_ratio", "disk_busy_ratio"}
+
+
+def test_late_ticks_do_not_inflate_rates(rig, steady):
+    assert run_working(rig, 12, seconds=3)[-1] == pytest.approx(steady, rel=0.01, nan_ok=True)
+
+
+def test_a_tick_right_after_another_has_no_rates(rig, steady):
+    work(rig.host)
+    assert "network_receive_bytes_per_second" in missing(rig.tick(0.001))
+    assert rig.tick(0.999)["network_receive_bytes_per_second"] == pytest.approx(9000)
+
+
+def assert_steady_or_missing(rows, steady):
+    for row in rows:
+        present = row.keys() - missing(row) - {"filesystem_used_ratio", "filesystem_inodes_used_ratio"}
+        assert {name: row[name] for name in present} == pytest.approx(
+            {name: steady[name] for name in present}
+        )
+    assert missing(rows[-1]) == missing(steady)
+
+
+def test_a_freeze_gives_missing_values(rig, steady):
+    work(rig.host, 6000)
+    thawed = rig.tick(600)
+    assert missing(thawed) >= {*RATES, "cpu_busy_ratio", "filesystem_used_ratio"}
+    assert_steady_or_missing([thawed, *run_working(rig, 12)], steady)
+
+
+@pytest.mark.parametrize("before_the_read", [True, False])
+def test_a_stop_in_mid_read_gives_no_spike(rig, steady, monkeypatch, before_the_read):
+    read = psutil.net_io_counters
+
+    def stopped(**options):
+        early = read(**options)
+        work(rig.host, 20)
+        rig.host.write()
+        rig.now += 20
+        return read(**options) if before_the_read else early
+
+    with monkeypatch.context() as patch:
+        patch.setattr(psutil, "net_io_counters", stopped)
+        rows = run_working(rig, 1)
+    assert_steady_or_missing(rows + run_working(rig, 20), steady)
+
+
+def test_counters_that_restart_give_no_spike(rig, steady):
+    host = rig.host
+    for counters in (host.cpu, host.counters, host.interfaces["eth0"], host.disks["sda"]):
+        counters.clear()
+    rows = run_working(rig, 30)
+    assert missing(rows[0]) >= {"cpu_busy_ratio", "network_drops_per_second", "disk_busy_ratio"}
+    assert_steady_or_missing(rows, steady)
+
+
+def test_iowait_running_backwards_costs_only_iowait(rig, steady):
+    rig.host.cpu.update(user=50, iowait=-20, idle=170)
+    row = rig.tick()
+    assert row["cpu_busy_ratio"] == pytest.approx(0.25)
+    assert math.isnan(row["cpu_iowait_ratio"])
+
+
+@pytest.mark.parametrize(
+    ("file", "collector"),
+    [("diskstats", "disks"), ("net/dev", "network"), ("loadavg", "load"), ("net/snmp", "tcp")],
+)
+def test_a_failing_collector_costs_only_its_own_features(rig, steady, caplog, file, collector):
+    for _ in range(20):
+        work(rig.host)
+        rig.host.write()
+        (rig.host.procfs / file).write_text("Tcp: garbled\n" * 3)
+        row = rig.tick(write=False)
+    assert missing(row) - missing(steady) == set(COLLECTORS[collector][0].FEATURES)
+    assert [name for name, works in rig.sampler.collector_success.items() if not works] == [collector]
+    assert len(caplog.records) == 1
+    assert_steady_or_missing(run_working(rig, 20), steady)
+    assert all(rig.sampler.collector_success.values())
+
+
+def test_what_the_kernel_lacks_is_missing_and_no_error(rig):
+    rig.host.memory.update(SwapTotal=0, SwapFree=0)
+    rig.start()
+    for file in ("pressure/cpu", "pressure/io", "net/snmp"):
+        (rig.host.procfs / file).unlink()
+    (rig.host.procfs / "vmstat").write_text("nr_free_pages 1\npswpin 0\npswpout 0\npgmajfault 0\n")
+    row = [rig.tick(write=False) for _ in range(10)][-1]
+    assert missing(row) >= {"pressure_cpu_ratio", "tcp_retransmits_per_second", "oom_kills_per_second"}
+    assert missing(row) >= {"swap_used_ratio", "network_drops_per_second", "disk_busy_ratio"}
+    assert row["major_faults_per_second"] == row["pressure_memory_ratio"] == 0
+    assert all(rig.sampler.collector_success.values())
+
+
+def test_a_disabled_collector_keeps_its_names(rig):
+    assert math.isnan(rig.start(disabled_collectors=("memory",))["memory_used_ratio"])
+    assert "memory" not in rig.sampler.collector_success
+
+
+@pytest.mark.parametrize(("interval", "ticks"), [(0.05, 5), (1, 5), (2, 2), (60, 1)])
+def test_memory_is_read_at_least_every_five_seconds(rig, interval, ticks):
+    rig.start(interval=interval)
+    rig.host.memory["MemAvailable"] = 500
+    assert [rig.tick(interval)["memory_used_ratio"] for _ in range(ticks)] == [0.25] * (ticks - 1) + [0.5]
+
+
+def test_this_host():
+    sampler = HostSampler(SamplingSettings(interval=0.05))
+    seen = {}
+    for _ in range(15):
+        seen |= {name: value for name, value in zip(*sampler.sample(), strict=True) if not math.isnan(value)}
+        time.sleep(0.05)
+    sampler.close()
+    assert seen.keys() >= {
+        "cpu_busy_ratio",
+        "memory_used_ratio",
+        "load_per_core_ratio",
+        "filesystem_used_ratio",
+    }
+    assert all(value >= 0 for value in seen.values())
+
+
+def test_the_manual_lists_every_feature_and_collector():
+    manual = (Path(__file__).parents[2] / "docs/features.md").read_text()
+    assert [name for name in (*FEATURE_NAMES, *COLLECTORS) if f"`{name}`" not in manual] == []
