@@ -1,33 +1,49 @@
 """hostsigma replay"""
 
 import argparse
+import sys
+from contextlib import ExitStack
 from pathlib import Path
+
+from agent.cli.history_options import add_input, add_starting_point
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, metavar="INPUT", help="CSV, also gzipped; - is standard input")
-    parser.add_argument("--config", type=Path, metavar="F")
-    parser.add_argument("--output", type=Path, metavar="F", help="write each sample's verdict as CSV")
-    parser.add_argument("--step", metavar="DURATION")
+    add_input(parser)
+    parser.add_argument(
+        "--output", type=Path, metavar="F", help="write each sample's verdict and flags as CSV"
+    )
+    parser.add_argument("--report", type=Path, metavar="F.html", help="write a page of charts and incidents")
+    parser.add_argument("--save-state", type=Path, metavar="F", help="write what was learned")
+    add_starting_point(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    import os
-
-    from agent.config.durations import parse_duration
-    from agent.config.reader import load
-    from agent.config.settings import Config
-    from agent.offline.loading import read_file
+    from agent.cli.history_inputs import Inputs
+    from agent.offline.evaluation import judgements
+    from agent.offline.narration import Narrator
     from agent.offline.output import VerdictWriter
-    from agent.pipeline import Pipeline
-    from agent.sources.table.reader import TableOptions
+    from agent.offline.report import Report
+    from agent.offline.state import learned
+    from agent.store import save_state
 
-    config = load(arguments.config, Config)
-    step = parse_duration(arguments.step) if arguments.step else None
-    history = read_file(arguments.input, TableOptions(timezone=config.timezone), step)
-    pipeline = Pipeline(config, history.step)
-    with (arguments.output or Path(os.devnull)).open("w", encoding="utf-8") as file:
-        writer = VerdictWriter(file, config.rules.enabled())
-        for frame in history.frames():
-            writer.add(pipeline.process(frame))
+    inputs = Inputs(arguments)
+    history = inputs.history()
+    pipeline, zone = inputs.pipeline(history), inputs.config.timezone
+    piped = str(arguments.output) == "-"
+    narrator = Narrator(history, zone, sys.stderr if piped else sys.stdout)
+    report = Report(history, zone) if arguments.report else None
+    listeners = [narrator.add, *([report.add] if report else [])]
+    with ExitStack() as stack:
+        if arguments.output:
+            file = sys.stdout if piped else stack.enter_context(arguments.output.open("w", encoding="utf-8"))
+            listeners.append(VerdictWriter(file, pipeline.settings.rules.enabled()).add)
+        for judgement in judgements(pipeline, history):
+            for listener in listeners:
+                listener(judgement)
+    narrator.finish(pipeline.ledger.current)
+    if report:
+        arguments.report.write_text(report.page(narrator.summary, pipeline.ledger.current), encoding="utf-8")
+    if arguments.save_state:
+        save_state(arguments.save_state, learned(pipeline))
     return 0

@@ -10,8 +10,8 @@ from agent.schema import MINUTE
 
 HOST_LABELS = ("instance", "job")
 
-# PromQL cannot see sysfs, so hardware is known by its name. As in the agent, the other devices count only on a
-# host that has no hardware, as they repeat its traffic.
+# PromQL cannot see sysfs, so hardware is known by its name. As in the agent, the other devices count only
+# on a host that has no hardware, as they repeat its traffic.
 _CARDS = ('device=~"(en|eth|em[0-9]|p[0-9]+p|wl|ww|ib)[^.]*"', 'device!="lo"')
 _DISKS = (
     'device=~"(sd|vd|xvd|hd|dasd)[a-z]+|nvme[0-9]+(c[0-9]+)?n[0-9]+|mmcblk[0-9]+|cciss.c[0-9]+d[0-9]+"',

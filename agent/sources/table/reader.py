@@ -31,6 +31,20 @@ class TableOptions:
     decimal: Mark | None = None
     label_column: str | None = None
     ignore: tuple[str, ...] = ()
+    needs_label_column: bool = True
+
+    def ignores(self, name: str) -> bool:
+        return any(matches(name, pattern) for pattern in self.ignore)
+
+    def label_columns(self, names: Sequence[str], source: str) -> list[str]:
+        """The chosen one first, then any other that is named like labels."""
+        try:
+            chosen = [find_column(self.label_column, names, source)] if self.label_column else []
+        except UserError:
+            if self.needs_label_column:
+                raise
+            chosen = []
+        return list(dict.fromkeys([*chosen, *filter(_LABEL_NAME.fullmatch, names)]))
 
 
 def find_column(wanted: str, names: Sequence[str], source: str) -> str:
@@ -56,9 +70,7 @@ class Table:
         else:
             timed = options.time_column.lower() != "none"
             self.time_names = [find_column(options.time_column, names, lines.name)] if timed else []
-        self.labels = [name for name in names if _LABEL_NAME.fullmatch(name)]
-        if options.label_column:
-            self.labels.insert(0, find_column(options.label_column, names, lines.name))
+        self.labels = options.label_columns(names, lines.name)
         self._adopt_header(lines.header_line, lines.header, lines.sample)
 
     def frames(self) -> Iterator[Frame]:
@@ -100,7 +112,7 @@ class Table:
         self._places = {
             place: name
             for place, name in enumerate(names)
-            if name and name not in self.time_names and not any(matches(name, p) for p in self.options.ignore)
+            if name and name not in self.time_names and not self.options.ignores(name)
         }
         cells = {place: [row[place] for row in sample if place < len(row)] for place in range(len(names))}
         usual = decimal_mark(cell for place in self._places for cell in cells[place])

@@ -13,7 +13,6 @@ from agent.frame import Array
 from agent.schema import DAY
 
 UNIX_UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
-FORMATS = ("day-first", "month-first", "excel", *UNIX_UNITS)
 LATEST = 7e9  # In the year 2191; microseconds up to it are exact in a float.
 EXCEL_1970 = 25569
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001 (a wall clock's)

@@ -1,0 +1,102 @@
+"""The options of every command that reads history. Light, so that --help is instant."""
+
+import argparse
+import math
+from pathlib import Path
+
+from agent.config.durations import parse_duration
+
+TIME_FORMATS = ("day-first", "month-first", "excel", "s", "ms", "us", "ns")
+
+
+def add_input(parser: argparse.ArgumentParser, optional: bool = False) -> None:
+    about = "CSV or TSV, also gzipped; a saved query_range reply; - for standard input; or a Prometheus's URL"
+    parser.add_argument("input", metavar="INPUT", nargs="?" if optional else None, help=about)
+    parser.add_argument("--config", type=Path, metavar="F")
+
+    add = parser.add_argument_group("reading").add_argument
+    add("--start", metavar="TIME", help="a time, or how long ago, such as 30d (from Prometheus: 7d)")
+    add("--end", metavar="TIME", help="the last time to read")
+    add(
+        "--step",
+        type=_duration,
+        metavar="DURATION",
+        help="default: that of the first rows (from Prometheus: 1m)",
+    )
+    add("--timezone", metavar="ZONE", help="default: the config's, else TZ")
+    add("--time-column", metavar="NAME", help="'none' reads the rows as independent of each other")
+    add(
+        "--time-format",
+        type=_time_format,
+        metavar="FORM",
+        help=f"{', '.join(TIME_FORMATS)}, or as for strptime",
+    )
+    add("--decimal", choices=("point", "comma"), help="the decimal mark, where the file leaves it open")
+    add("--label-column", metavar="NAME", help="1 marks an anomaly (default: a column named like 'label')")
+    add(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="leave these columns out; may be repeated",
+    )
+
+    add = parser.add_argument_group("reading from Prometheus").add_argument
+    add(
+        "--preset",
+        choices=("node_exporter", "hostsigma"),
+        help="default: node_exporter, unless there is a --query",
+    )
+    add(
+        "--selector", default="", metavar="MATCHERS", help="picks the preset's host: 'instance=\"web1:9100\"'"
+    )
+    add("--query", action="append", default=[], metavar="[NAME=]PROMQL", help="a feature; may be repeated")
+    add(
+        "--rate-window",
+        type=_duration,
+        metavar="DURATION",
+        help="of the preset (default: the step, at least 2m)",
+    )
+    add("--bearer-token-file", type=Path, metavar="F")
+    add("--username", metavar="NAME")
+    add("--password-file", type=Path, metavar="F")
+    add("--ca-file", type=Path, metavar="F")
+    add("--timeout", type=_duration, default=60.0, metavar="DURATION", help="for each request (default: 1m)")
+
+
+def add_labels(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--labels", type=Path, metavar="F", help="a CSV of incidents, with columns start and end"
+    )
+    parser.add_argument("--labelled-from", metavar="TIME", help="earlier rows are learned, but not scored")
+    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+
+
+def add_starting_point(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--initial-state", type=Path, metavar="F", help="start from what --save-state wrote")
+    parser.add_argument("--train", type=Path, metavar="F", help="first learn this file's normal rows")
+    about = "learn nothing more (the default for independent rows with a state or --train)"
+    parser.add_argument("--frozen", action="store_true", help=about)
+
+
+def positive_number(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} must be above 0")
+    return float(text)
+
+
+def _duration(text: str) -> float:
+    try:
+        if (seconds := parse_duration(text)) >= 0.001:
+            return seconds
+        raise ValueError("too short: it must be at least 1ms")
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is {error}") from None
+
+
+def _time_format(text: str) -> str:
+    if text not in TIME_FORMATS and "%" not in text:
+        raise argparse.ArgumentTypeError(
+            f"give one of {', '.join(TIME_FORMATS)}, or a format such as %d/%m/%Y"
+        )
+    return text
