@@ -20,7 +20,7 @@ from agent.features.settings import FeatureSettings
 from agent.frame import Array, Frame, Samples
 from agent.memory import Arrays, Learner, PerFeature, Shared
 from agent.rules.catalog import RulesSettings
-from agent.rules.rule import Context, LearningSettings
+from agent.rules.rule import Context, Fitter, LearningSettings, fit_now
 from agent.rules.watch import RuleResult, Watch
 from agent.schema import SettingError
 from agent.stats.moments import Moments
@@ -80,8 +80,10 @@ class Stages(Learner):
     rows_learned: Shared[int]
     unlearned: PerFeature
 
-    def __init__(self, settings: PipelineSettings, step: float, features: FeatureSet, ledger: Ledger) -> None:
-        self.features, self.context = features, Context(step, features.judged, settings.learning)
+    def __init__(
+        self, settings: PipelineSettings, context: Context, features: FeatureSet, ledger: Ledger
+    ) -> None:
+        self.features, self.context = features, context
         enabled = settings.rules.enabled()
         self.rules = {name: Watch(rule, self.context) for name, rule in enabled.items()}
         weights = {name: rule.verdict_weight for name, rule in enabled.items() if rule.verdict_weight}
@@ -119,7 +121,9 @@ class Pipeline:
     The columns may differ from frame to frame: a new one warms up by itself, and an absent one is forgotten.
     """
 
-    def __init__(self, settings: PipelineSettings, step: float, state: State | None = None) -> None:
+    def __init__(
+        self, settings: PipelineSettings, step: float, state: State | None = None, fitter: Fitter = fit_now
+    ) -> None:
         if state and abs(state.step - step) > STEP_TOLERANCE * step:
             raise UserError(
                 f"the state was learned at a step of {state.step:g}s, and the samples' is {step:g}s"
@@ -127,7 +131,7 @@ class Pipeline:
         self.settings, self.step = settings, state.step if state else step
         self.ledger = Ledger(state.incidents if state else ())
         self.paused = False  # While it is set, nothing is judged or learned.
-        self._clock = LocalClock(settings.timezone)
+        self._clock, self._fitter = LocalClock(settings.timezone), fitter
         self._inherited = state or State(step, {}, {}, ())
         self._stages: Stages | None = None
 
@@ -166,7 +170,9 @@ class Pipeline:
         else:
             changed = dict.fromkeys(set(features) & set(state.features), "forgotten")
             self._inherited = replace(state, features={**state.features, **changed})
-        self._stages = None
+        stages, self._stages = self._stages, None
+        if stages:
+            self._stages_for(stages.features.columns)
 
     def state(self) -> State:
         incidents = tuple(self.ledger.incidents)
@@ -189,7 +195,8 @@ class Pipeline:
         if self._stages and self._stages.features.columns == columns:
             return self._stages
         state, features = self.state(), self.features_for(columns)
-        stages = Stages(self.settings, self.step, features, self.ledger)
+        context = Context(self.step, features.judged, self.settings.learning, self._fitter)
+        stages = Stages(self.settings, context, features, self.ledger)
         old_places = {feature: place for place, feature in enumerate(state.features.items())}
         old = np.array(
             [old_places.get(f, -1) for f in zip(features.names, features.definitions, strict=True)]

@@ -58,7 +58,7 @@ class Expression:
             case ast.Name(id=name) | ast.Constant(value=str(name)):
                 self.inputs.append(name)
                 return lambda columns: columns[name]
-            case ast.Constant(value=int(number) | float(number)) if number < 1e308 and number is not True:
+            case ast.Constant(value=int(number) | float(number)) if _is_plain(number):
                 return lambda _: float(number)
             case ast.BinOp(left, operator, right) if type(operator) in OPERATORS:
                 return self._apply(OPERATORS[type(operator)], [left, right])
@@ -73,6 +73,10 @@ class Expression:
     def _apply(self, function: np.ufunc, arguments: list[ast.expr]) -> Term:
         terms = [self._compile(argument) for argument in arguments]
         return lambda columns: function(*[term(columns) for term in terms])
+
+
+def _is_plain(number: float) -> bool:
+    return number < 1e308 and not isinstance(number, bool)
 
 
 def _depth(tree: ast.AST) -> int:

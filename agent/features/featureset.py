@@ -25,7 +25,8 @@ class FeatureSet:
         self.derived: dict[str, Expression] = {}
         self.unmet: dict[str, str] = {}  # The user's derived features that lack an input, and that input.
         known = dict.fromkeys(columns)
-        for name, text in {**BUILT_IN_DERIVED, **derived}.items():
+        built_in = {name: text for name, text in BUILT_IN_DERIVED.items() if name not in derived}
+        for name, text in {**built_in, **derived}.items():
             if text is None or name in known:
                 continue
             expression = Expression(text)
@@ -56,7 +57,11 @@ class FeatureSet:
     @property
     def definitions(self) -> tuple[str, ...]:
         """What was learned about a feature holds for as long as its definition stays the same."""
-        expressions = [self.derived[name].canonical if name in self.derived else "" for name in self.names]
+        sources: dict[str, dict[str, None]] = {}  # The expressions that each derived feature rests on.
+        for name, expression in self.derived.items():
+            inherited = [text for source in expression.inputs for text in sources.get(source, ())]
+            sources[name] = dict.fromkeys([*inherited, expression.canonical])
+        expressions = ["; ".join(sources.get(name, ())) for name in self.names]
         parts = zip(self.transforms.power, self.transforms.offset, expressions, strict=True)
         return tuple(f"{power} {offset} {expression}" for power, offset, expression in parts)
 

@@ -3,6 +3,13 @@
 from dataclasses import dataclass, field
 
 from agent.rules.gaussian import GaussianSettings
+from agent.rules.models.autoencoder import AutoencoderSettings
+from agent.rules.models.isolation_forest import IsolationForestSettings
+from agent.rules.models.kmeans import KMeansSettings
+from agent.rules.models.knn import KnnSettings
+from agent.rules.models.lof import LofSettings
+from agent.rules.models.one_class_svm import OneClassSvmSettings
+from agent.rules.models.pca import PcaSettings
 from agent.rules.moving_average import MovingAverageSettings
 from agent.rules.multivariate_gaussian import MultivariateGaussianSettings
 from agent.rules.rule import RuleSettings
@@ -15,6 +22,13 @@ class RulesSettings:
     three_sigma: ThreeSigmaSettings = field(default_factory=ThreeSigmaSettings)
     gaussian: GaussianSettings = field(default_factory=GaussianSettings)
     multivariate_gaussian: MultivariateGaussianSettings = field(default_factory=MultivariateGaussianSettings)
+    lof: LofSettings = field(default_factory=LofSettings)
+    knn: KnnSettings = field(default_factory=KnnSettings)
+    kmeans: KMeansSettings = field(default_factory=KMeansSettings)
+    one_class_svm: OneClassSvmSettings = field(default_factory=OneClassSvmSettings)
+    isolation_forest: IsolationForestSettings = field(default_factory=IsolationForestSettings)
+    pca: PcaSettings = field(default_factory=PcaSettings)
+    autoencoder: AutoencoderSettings = field(default_factory=AutoencoderSettings)
 
     def enabled(self) -> dict[str, RuleSettings]:
         return {name: settings for name, settings in vars(self).items() if settings.enabled}

@@ -26,22 +26,20 @@ class DensitySettings(RuleSettings):
 def density_evidence(settings: DensitySettings, distances: Distances, matters: Mask, ready: Mask) -> Evidence:
     """The score is the Mahalanobis distance, over the distance at which p(x) = ε.
 
-    The share of the distance that comes from deviations that do not matter is left out.
+    The parts of the distance that come from deviations that do not matter are left out.
     """
-    outward = np.maximum(distances.parts, 0)
-    counted = outward * matters
-    counted_total = counted.sum(1) + 1e-300
-    squared = np.maximum(distances.parts.sum(1), 0) * (counted_total / (outward.sum(1) + 1e-300))
+    counted = distances.parts * matters
+    squared = np.where(ready, counted.sum(1), np.nan)
     log_peak = np.where(ready, distances.log_peak, np.nan)
 
     log_epsilon = math.log(settings.epsilon) if settings.epsilon else settings.log_epsilon
     if log_epsilon is None:
         tail = settings.tail_probability
-        limit = np.array([upper_quantile(tail, max(degrees, 1)) for degrees in distances.degrees.tolist()])
+        limit = np.array([upper_quantile(tail, degrees or 1) for degrees in distances.degrees.tolist()])
+        score = np.sqrt(squared / limit)
     else:
         limit = 2 * (log_peak - log_epsilon)
-    # An ε above the peak of the density flags every sample.
-    score = np.sqrt(np.where(limit > 0, squared / limit, 1 + squared - limit))
-    score[~ready] = np.nan
-    shares = counted * (score / counted_total)[:, None]
+        # An ε above the peak of the density flags every sample.
+        score = np.sqrt(np.where(limit > 0, squared / limit, 1 + squared - limit))
+    shares = counted / (squared + 1e-300)[:, None] * score[:, None]
     return Evidence(score, shares, log_peak - squared / 2, log_peak - limit / 2)

@@ -7,10 +7,9 @@ import numpy as np
 
 from agent.frame import Array, Samples
 from agent.memory import Learner
+from agent.rules.baseline import Baseline
 from agent.rules.density import DensitySettings, density_evidence
 from agent.rules.rule import Context, Evidence, Rule
-from agent.stats.gaussian import independent
-from agent.stats.moments import Moments
 
 
 @dataclass(frozen=True)
@@ -25,14 +24,14 @@ class Gaussian(Learner):
     judges_each_feature: ClassVar[bool] = False
 
     def __init__(self, settings: GaussianSettings, context: Context) -> None:
-        self.settings, self.context = settings, context
-        self.moments = Moments(context.width, context.half_life_rows)
+        self.settings, self.baseline = settings, Baseline(context)
 
     def score(self, samples: Samples) -> Evidence:
-        mean = np.where(self.context.judged, self.context.warm_mean(self.moments), np.nan)
-        distances = independent(samples.values, mean, self.moments.stddev)
-        ready = ~np.isnan(samples.values - mean).all(1)
-        return density_evidence(self.settings, distances, samples.matters(mean), ready)
+        fit = self.baseline.fit
+        ready = ~np.isnan(samples.values - fit.mean).all(1)
+        return density_evidence(
+            self.settings, fit.distances(samples.values), samples.matters(fit.mean), ready
+        )
 
     def learn(self, local_times: Array, values: Array) -> None:
-        self.moments.learn(values)
+        self.baseline.learn(values)

@@ -6,21 +6,23 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 
 from agent.frame import Array, Samples
-from agent.memory import Learner, PerFeature
+from agent.memory import Learner, PerFeature, Shared
+from agent.rules.baseline import Baseline
 from agent.rules.rule import Context, Evidence, Rule, RuleSettings
 from agent.rules.three_sigma import sigma_evidence
 from agent.schema import DAY, MINUTE, InSeconds, Positive, PositiveDuration, Range
-from agent.stats.moments import Moments
+from agent.stats.gaussian import nonzero
 from agent.stats.smoothers import MAX_SEASON_SLOTS, Cumulative, Exponential, Smoother, Window
 
 MAX_WINDOW_ROWS = 86400
+DEFAULT_WINDOW, DEFAULT_WINDOW_ROWS = 5 * MINUTE, 20  # Whichever is longer.
 
 
 @dataclass(frozen=True)
 class MovingAverageSettings(RuleSettings):
     kind: Literal["simple", "cumulative", "weighted", "exponential", "holt", "holt_winters"] = "simple"
     k: Positive = 3
-    window: Annotated[float, InSeconds, Range(1, 30 * DAY)] = 5 * MINUTE
+    window: Annotated[float, InSeconds, Range(1, 30 * DAY)] | None = None
     trend_window: PositiveDuration = 60 * MINUTE
     season: PositiveDuration = DAY
     season_window: PositiveDuration = 7 * DAY
@@ -33,15 +35,12 @@ def _smoother(settings: MovingAverageSettings, context: Context) -> Smoother:
     def gain(seconds: float) -> float:
         return 2 / (context.rows(seconds) + 1)
 
+    window = settings.window or max(DEFAULT_WINDOW, DEFAULT_WINDOW_ROWS * context.step)
     slots = min(context.rows(settings.season), MAX_SEASON_SLOTS)
-    alpha, beta, gamma = (
-        gain(settings.window),
-        gain(settings.trend_window),
-        gain(settings.season_window / slots),
-    )
+    alpha, beta, gamma = gain(window), gain(settings.trend_window), gain(settings.season_window / slots)
     match settings.kind:
         case "simple" | "weighted":
-            return Window(min(context.rows(settings.window), MAX_WINDOW_ROWS), settings.kind == "weighted")
+            return Window(min(context.rows(window), MAX_WINDOW_ROWS), settings.kind == "weighted")
         case "cumulative":
             return Cumulative()
         case "exponential":
@@ -53,12 +52,37 @@ def _smoother(settings: MovingAverageSettings, context: Context) -> Smoother:
 
 
 class Average(Learner):
-    settled: PerFeature  # After the rows that were learned.
-    current: PerFeature  # After the rows that were scored, so that a forecast never lags a refresh behind.
+    """Forecasts follow the rows as scored, and at a refresh go back to follow them as learned."""
 
-    def __init__(self, context: Context) -> None:
-        self.settled = self.current = np.empty((0, context.width))
-        self.errors = Moments(context.width, context.half_life_rows)
+    settled: PerFeature
+    scored: PerFeature  # The rows since. To save them takes less room than a second state.
+    scored_times: Shared[Array]
+
+    def __init__(self, smoother: Smoother, context: Context) -> None:
+        self.smoother, self.frozen, self.errors = smoother, context.learning.frozen, Baseline(context)
+        self.settled = self.scored = np.empty((0, context.width))
+        self.scored_times = np.empty(0)
+        self._current: Array | None = None
+
+    def forecast(self, local_times: Array, values: Array) -> Array:
+        if self._current is None:
+            _, self._current = self.smoother.advance(self.settled, self.scored_times, self.scored)
+        forecasts, self._current = self.smoother.advance(self._current, local_times, values)
+        if self.frozen:
+            self._settle(self._current)
+        else:
+            self.scored = np.concatenate([self.scored, values])
+            self.scored_times = np.concatenate([self.scored_times, local_times])
+        return forecasts
+
+    def learn(self, local_times: Array, values: Array) -> None:
+        forecasts, state = self.smoother.advance(self.settled, local_times, values)
+        self._settle(state)
+        self.errors.learn(values - forecasts)
+
+    def _settle(self, state: Array) -> None:
+        self.settled = self._current = state
+        self.scored, self.scored_times = self.scored[:0], self.scored_times[:0]
 
 
 class MovingAverage(Learner):
@@ -67,21 +91,15 @@ class MovingAverage(Learner):
     judges_each_feature: ClassVar[bool] = True
 
     def __init__(self, settings: MovingAverageSettings, context: Context) -> None:
-        self.k, self.context = settings.k, context
-        self.smoother = _smoother(settings, context)
-        # Saved under the kind's name, so that another kind starts afresh.
-        self.kind, self.averages = settings.kind, {settings.kind: Average(context)}
+        # Saved under this name, so that another kind or season starts afresh.
+        self.k, self.name = settings.k, f"{settings.kind}-{settings.season:.0f}"
+        self.averages = {self.name: Average(_smoother(settings, context), context)}
 
     def score(self, samples: Samples) -> Evidence:
-        average = self.averages[self.kind]
-        forecasts, average.current = self.smoother.advance(
-            average.current, samples.local_times, samples.values
-        )
-        stddev = np.hypot(self.context.warm_mean(average.errors), average.errors.stddev)
-        return sigma_evidence(samples, forecasts, stddev, self.k)
+        average = self.averages[self.name]
+        forecasts, errors = average.forecast(samples.local_times, samples.values), average.errors.fit
+        spread = nonzero(np.hypot(errors.mean, errors.spread), forecasts)
+        return sigma_evidence(samples, forecasts, spread, self.k)
 
     def learn(self, local_times: Array, values: Array) -> None:
-        average = self.averages[self.kind]
-        forecasts, average.settled = self.smoother.advance(average.settled, local_times, values)
-        average.current = average.settled
-        average.errors.learn(values - forecasts)
+        self.averages[self.name].learn(local_times, values)

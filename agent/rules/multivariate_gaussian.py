@@ -1,20 +1,19 @@
 """p(x; μ, Σ) < ε."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from agent.frame import Array, Mask, Samples
+from agent.frame import Array, Samples
 from agent.memory import Learner
 from agent.rules.density import DensitySettings, density_evidence
 from agent.rules.rule import Context, Evidence, Rule
-from agent.stats.gaussian import Distances, Multivariate
+from agent.stats.gaussian import Multivariate
 from agent.stats.moments import Comoments
 
 SAMPLES_PER_FEATURE = 10
-CACHED_FITS = 8
+ORDINARY_SIGMAS = 4
 
 
 @dataclass(frozen=True)
@@ -34,33 +33,22 @@ class MultivariateGaussian(Learner):
     def __init__(self, settings: MultivariateGaussianSettings, context: Context) -> None:
         self.settings, self.context = settings, context
         self.moments = Comoments(context.width, context.half_life_rows)
-        self._fits: dict[bytes, Multivariate] = {}
+        self._fit: Multivariate | None = None
 
     def score(self, samples: Samples) -> Evidence:
-        count, judged = self.moments.count, self.context.judged
-        needed = max(self.context.warmup_rows, SAMPLES_PER_FEATURE * np.count_nonzero(count * judged))
-        usable = ~np.isnan(samples.values) & (judged & (count >= needed))
-        rows_by_pattern = defaultdict(list)
-        for row, pattern in enumerate(usable):
-            rows_by_pattern[pattern.tobytes()].append(row)
-
-        parts, given_others = np.zeros((2, *usable.shape))
-        distances = Distances(parts, np.zeros(len(samples)), np.zeros(len(samples), np.int64))
-        for rows in rows_by_pattern.values():
-            fit, cells = self._fit(usable[rows[0]]), np.ix_(rows, usable[rows[0]])
-            parts[cells], given_others[cells] = fit.explain(samples.values[cells])
-            distances.log_peak[rows], distances.degrees[rows] = fit.log_peak, fit.degrees
-        matters = samples.matters(self.moments.mean) | samples.matters(given_others)
-        return density_evidence(self.settings, distances, matters, usable.any(1))
+        fit = self._fit = self._fit or self._refit()
+        mean, z = fit.alone.mean, fit.alone.standardize(samples.values)
+        far, matters = np.abs(z) > ORDINARY_SIGMAS, samples.matters(mean)
+        # A trivial change in a steady feature can be thousands of σ, and would drag the others' parts along.
+        distances, expected = fit.distances(np.where(far & ~matters, np.nan, samples.values))
+        matters = samples.matters(expected) | (matters & far)
+        return density_evidence(self.settings, distances, matters, (z == z).any(1))
 
     def learn(self, local_times: Array, values: Array) -> None:
         self.moments.learn(values)
-        self._fits.clear()
+        self._fit = None
 
-    def _fit(self, columns: Mask) -> Multivariate:
-        if (key := columns.tobytes()) not in self._fits:
-            if len(self._fits) >= CACHED_FITS:
-                self._fits.clear()
-            covariance = self.moments.covariance[np.ix_(columns, columns)]
-            self._fits[key] = Multivariate(self.moments.mean[columns], covariance)
-        return self._fits[key]
+    def _refit(self) -> Multivariate:
+        count = self.moments.count * self.context.judged
+        needed = max(self.context.warmup_rows, SAMPLES_PER_FEATURE * np.count_nonzero(count))
+        return Multivariate(np.where(count >= needed, self.moments.mean, np.nan), self.moments.covariance)

@@ -1,13 +1,22 @@
 """What every rule is given, and what it gives back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal, Protocol
+from typing import Annotated, Any, ClassVar, Literal, Protocol
 
 import numpy as np
 
 from agent.frame import Array, Mask, Samples, rows_in
 from agent.schema import DAY, HOUR, MINUTE, Duration, NonNegative, PositiveDuration, Range
 from agent.stats.moments import Moments
+
+# Given a rule's name, a job that can be pickled, and where to deliver the job's result.
+Fitter = Callable[[str, Callable[[], Any], Callable[[Any], None]], None]
+
+
+def fit_now(rule: str, job: Callable[[], Any], deliver: Callable[[Any], None]) -> None:
+    """The fitter for history. A live one delivers later, from any thread, or never."""
+    deliver(job())
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,7 @@ class Context:
     step: float
     judged: Mask  # One for each feature.
     learning: LearningSettings
+    fitter: Fitter = fit_now
 
     @property
     def width(self) -> int:
@@ -75,10 +85,8 @@ class RuleSettings:
     """The keys that all rules have."""
 
     enabled: bool = True
-    sustain: Duration = 15
-    verdict_weight: NonNegative = (
-        0  # While the rule's flag is up, its score times this counts in the verdict.
-    )
+    sustain: Duration = 15  # 0 flags every breach.
+    verdict_weight: NonNegative = 0  # While the flag is up, the score times this counts in the verdict.
 
     def build(self, context: Context) -> Rule:
         raise NotImplementedError

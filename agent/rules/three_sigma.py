@@ -7,10 +7,9 @@ import numpy as np
 
 from agent.frame import Array, Samples
 from agent.memory import Learner
+from agent.rules.baseline import Baseline
 from agent.rules.rule import Context, Evidence, Rule, RuleSettings
 from agent.schema import Positive
-from agent.stats.gaussian import nonzero
-from agent.stats.moments import Moments
 
 
 @dataclass(frozen=True)
@@ -27,16 +26,16 @@ class ThreeSigma(Learner):
     judges_each_feature: ClassVar[bool] = True
 
     def __init__(self, settings: ThreeSigmaSettings, context: Context) -> None:
-        self.k, self.context = settings.k, context
-        self.moments = Moments(context.width, context.half_life_rows)
+        self.k, self.baseline = settings.k, Baseline(context)
 
     def score(self, samples: Samples) -> Evidence:
-        return sigma_evidence(samples, self.context.warm_mean(self.moments), self.moments.stddev, self.k)
+        fit = self.baseline.fit
+        return sigma_evidence(samples, fit.mean, fit.spread, self.k)
 
     def learn(self, local_times: Array, values: Array) -> None:
-        self.moments.learn(values)
+        self.baseline.learn(values)
 
 
-def sigma_evidence(samples: Samples, expected: Array, stddev: Array, k: float) -> Evidence:
-    scores = np.abs(samples.values - expected) / (k * nonzero(stddev, expected))
+def sigma_evidence(samples: Samples, expected: Array, spread: Array, k: float) -> Evidence:
+    scores = np.abs(samples.values - expected) / (k * spread)
     return Evidence.of_features(scores * samples.matters(expected))

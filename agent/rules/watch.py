@@ -10,6 +10,10 @@ from agent.rules.rule import Context, Evidence, RuleSettings
 from agent.stats.moments import Moments
 from agent.stats.streaks import streaks
 
+# At a coarse step `sustain` is one row, and among dozens of features noise alone breaches in most hours.
+# So a breach must also last for this many rows, unless its score is beyond what noise gives.
+CONFIRMING_ROWS, BEYOND_DOUBT = 3, 2
+
 
 @dataclass(frozen=True, slots=True)
 class RuleResult:
@@ -27,6 +31,7 @@ class Watch(Learner):
     def __init__(self, settings: RuleSettings, context: Context) -> None:
         self.rule = settings.build(context)
         self.sustain_rows, self.learning = context.rows(settings.sustain), context.learning
+        self.confirming_rows = max(self.sustain_rows, CONFIRMING_ROWS) if settings.sustain else 1
         self.streak, self.feature_streaks = np.zeros(1), np.zeros(context.width)
         self.unlearned_times, self.unlearned = np.empty(0), np.empty((0, context.width))
         self.fill = (
@@ -36,12 +41,14 @@ class Watch(Learner):
     def judge(self, samples: Samples) -> RuleResult:
         evidence = self.rule.score(samples)
         if self.rule.judges_each_feature:
-            lasted = streaks(evidence.feature_scores > 1, self.feature_streaks)
+            scores = evidence.feature_scores
+            lasted = streaks(scores > 1, self.feature_streaks)
             self.feature_streaks = lasted[-1]
         else:
-            lasted = streaks(evidence.score[:, None] > 1, self.streak)
+            scores = evidence.score[:, None]
+            lasted = streaks(scores > 1, self.streak)
             self.streak = lasted[-1]
-        flags = lasted >= self.sustain_rows
+        flags = lasted >= np.where(scores > BEYOND_DOUBT, self.sustain_rows, self.confirming_rows)
         if not self.learning.frozen:
             self._set_aside(samples, flags)
         return RuleResult(evidence, flags.any(1), flags if self.rule.judges_each_feature else None)

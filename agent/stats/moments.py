@@ -6,6 +6,7 @@ from agent.frame import Array
 from agent.memory import Learner, PerFeature, PerPair
 
 TINY = 1e-300  # Keeps 0 / 0 at 0.
+FADED = 0.1  # With less weight than this, in samples, a feature counts as new again.
 
 
 class Moments(Learner):
@@ -57,7 +58,7 @@ class Moments(Learner):
         delta = (mean.T + centre).T - self.offset
         self.offset = self.offset + delta * share
         self.scatter = self.scatter * decay + scatter + delta * delta.T * old_weight * share
-        self.count = self.count + count
+        self.count = np.where(self._own(self.weight) < FADED, np.minimum(self.count, 1), self.count + count)
 
     @property
     def mean(self) -> Array:

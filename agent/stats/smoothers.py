@@ -37,7 +37,7 @@ class Window:
         # Row i of the band holds the weights from column i on, so one product gives every window's sum.
         band = np.zeros((len(values), len(history) + 1))
         band[:, : self.rows] = weights
-        band = band.ravel()[: len(values) * len(history)].reshape(len(values), -1)
+        band = band.ravel()[: len(values) * len(history)].reshape(len(values), len(history))
         return band @ np.where(present, history, 0) / (band @ present), history[-self.rows :]
 
 
@@ -45,10 +45,14 @@ class Cumulative:
     """The mean of all samples so far."""
 
     def advance(self, state: Array, local_times: Array, values: Array) -> tuple[Array, Array]:
-        total, count = np.nan_to_num(_resized(state, 2))
-        totals = np.nancumsum(np.vstack([total, values]), axis=0)
+        state = _resized(state, 3)
+        # Sums are kept relative to the first value, or their rounding would make a constant drift.
+        known = np.vstack([state[0], values])
+        origin = known[(known == known).argmax(0), np.arange(known.shape[1])]
+        total, count = np.nan_to_num(state[1:])
+        totals = np.nancumsum(np.vstack([total, values - origin]), axis=0)
         counts = np.cumsum(np.vstack([count, values == values]), axis=0)
-        return totals[:-1] / counts[:-1], np.stack([totals[-1], counts[-1]])
+        return origin + totals[:-1] / counts[:-1], np.stack([origin, totals[-1], counts[-1]])
 
 
 @dataclass(frozen=True)
