@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 def try_out(config: Config, state: State | None, sample: Frame) -> State:
     """Runs a spare pipeline, so that settings or a state that do not work fail now and not later."""
-    pipeline = Pipeline(config, config.sampling.interval, state)
+    pipeline = Pipeline(config, config.sampling.interval, state, fitter=lambda *_: None)
     pipeline.process(sample)
     return pipeline.state()
 

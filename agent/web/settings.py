@@ -8,6 +8,7 @@ from typing import Literal
 
 from agent.schema import MINUTE, Duration, Secret, SettingError
 
+DEFAULT_LISTEN = "127.0.0.1:19973"
 _ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]+(?:%\w+)?)\]|((?:[\w-]{1,63}\.?)*+)):([0-9]{1,5})", re.ASCII)
 _BCRYPT = re.compile(r"\$2[aby]\$(0[4-9]|1[0-6])\$[./A-Za-z0-9]{21}[.Oeu][./A-Za-z0-9]{31}")
 
@@ -41,7 +42,7 @@ class TlsSettings:
 
 @dataclass(frozen=True)
 class ServerSettings:
-    listen: str = "127.0.0.1:19973"
+    listen: str = DEFAULT_LISTEN
     tls_server_config: TlsSettings | None = None
     basic_auth_users: Mapping[str, Secret] = field(default_factory=dict)
     bearer_token_file: Path | None = None

@@ -1,0 +1,36 @@
+import argparse
+import sys
+
+from agent.cli.status import add_state_dir
+from agent.config.durations import format_duration, parse_duration
+from agent.daemon.control import call
+from agent.daemon.terminal import moment
+from agent.errors import UserError
+from agent.schema import DAY
+
+LONGEST = 30 * DAY  # A slip of the unit must not silence a host for good.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "duration", nargs="+", metavar="DURATION", help="such as 30m or 2h; `off` ends it now"
+    )
+    add_state_dir(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    text = " ".join(arguments.duration)
+    try:
+        seconds = 0 if text.lower() == "off" else parse_duration(text)
+    except ValueError as error:
+        raise UserError(f"{text!r} is {error}, nor `off`") from None
+    if seconds > LONGEST:
+        raise UserError(f"maintenance may last {format_duration(LONGEST)} at most")
+    reply = call(arguments.state_dir, "maintenance", seconds=seconds)
+    if reply["end"]:
+        print(f"Verdicts and learning are paused until {moment(reply['end'])}.")
+    else:
+        print("Verdicts and learning are running.")
+    if "warning" in reply:
+        print(f"hostsigma: warning: {reply['warning']}", file=sys.stderr)
+    return 0

@@ -1,0 +1,162 @@
+import { amount, duration, fill, follow, html, moment, svg } from "./page.js";
+
+const INCIDENTS_SHOWN = 5;
+const CALM = 0.5; // Features below this score keep their places, so that the grid holds still.
+const WIDTH = 1000;
+const HEIGHT = 100;
+const OUTCOMES = { recovered: "recovered", accepted: "accepted as the new normal", dismissed: "dismissed" };
+
+let calmOrder = [];
+
+const tier = (incident) => (incident.critical ? "critical" : "anomaly");
+const usually = (lower, upper, name) => `usually ${amount(lower, name)} to ${amount(upper, name)}`;
+
+function headline(report) {
+  const [latest] = report.incidents;
+  switch (report.status) {
+    case "warming_up":
+      if (report.frozen) return ["Not judging", "Learning is frozen, and too little was learned."];
+      return ["Warming up", `Learning what is usual here. Verdicts start in ${duration(report.warmup_left)}.`];
+    case "maintenance":
+      return ["Maintenance", `Verdicts and learning are paused until ${moment(report.maintenance_end)}.`];
+    case "stalled":
+      return ["Stalled", `No sample has been taken since ${moment(report.last_sample_time)}.`];
+    case "normal": {
+      const past = latest ? `The last incident ended ${duration(report.time - latest.end)} ago.` : "No incident so far.";
+      return ["Normal", past + (report.frozen ? " Learning is frozen." : "")];
+    }
+    default: {
+      const since = `since ${moment(latest.start)} (${duration(report.time - latest.start)})`;
+      const detail = `Incident ${latest.number}, open ${since}, with a peak score of ${amount(latest.peak_score)}.`;
+      return [latest.critical ? "Critical" : "Anomaly", detail];
+    }
+  }
+}
+
+function why(incident, count) {
+  const leads = incident.leads.slice(0, count).map(({ feature, seen, lower, upper }) =>
+    html("li", "", `${feature} `, html("b", "toned", amount(seen, feature)), " ",
+      html("span", "faint", usually(lower, upper, feature))));
+  const processes = incident.processes.slice(0, count).map(({ name, pid, unit, share, resource }) =>
+    html("li", "process", html("b", "", name), ` ${amount(share, "_ratio")} of ${resource === "cpu" ? "CPU" : resource} `,
+      html("span", "faint", [`pid ${pid}`, unit].filter(Boolean).join(", "))));
+  return html("div", "why", html("ul", "", leads), processes.length && html("ul", "", processes));
+}
+
+function showVerdict(report) {
+  const [word, detail] = headline(report);
+  const open = report.incidents.find((incident) => incident.end === null);
+  const score = report.score !== null &&
+    html("p", "score", html("b", "", report.score.toFixed(2)), html("span", "faint", "score; 1 alerts"));
+  fill("verdict", html("div", "", html("p", "word", word), html("p", "", detail)), score, open && why(open, 6))
+    .className = `card verdict ${report.status}`;
+  document.title = `${word} · ${report.host}`;
+}
+
+function incidentCard(incident, now) {
+  const lasted = duration((incident.end ?? now) - incident.start);
+  const fate = incident.end === null ? `open for ${lasted}` : `${OUTCOMES[incident.outcome]} after ${lasted}`;
+  const rules = incident.rules.length ? ` · ${incident.rules.join(", ")}` : "";
+  return html("article", `card incident ${tier(incident)}`,
+    html("div", "row", html("b", "", `#${incident.number} · ${moment(incident.start)}`), html("span", "pill", tier(incident))),
+    why(incident, 3),
+    html("p", "faint", `${fate} · peak ${amount(incident.peak_score)}${rules}`));
+}
+
+function showIncidents({ incidents, time }) {
+  const cards = incidents.map((incident) => incidentCard(incident, time));
+  const older = cards.splice(INCIDENTS_SHOWN);
+  const more = html("details", "", html("summary", "", `${older.length} earlier`), html("div", "stack", older));
+  more.open = Boolean(document.querySelector("#incidents details")?.open);
+  fill("incidents", cards.length ? cards : html("p", "card faint", "None so far."), older.length && more);
+}
+
+/** The area between two curves, broken where either is missing or time jumps. */
+function ribbon(times, low, high, x, y) {
+  const gap = 3 * (times.slice(1).map((time, i) => time - times[i]).sort((a, b) => a - b)[times.length >> 1] ?? Infinity);
+  const runs = [[]];
+  times.forEach((time, i) => {
+    const isKnown = low[i] !== null && high[i] !== null;
+    if (!isKnown || time - times[i - 1] > gap) runs.push([]);
+    if (isKnown) runs.at(-1).push(i);
+  });
+  const edge = (run, curve) => run.map((i) => `${x(times[i]).toFixed(1)},${y(curve[i]).toFixed(1)}`).join(" ");
+  return runs.filter((run) => run.length).map((run) => `M${edge(run, high)} ${edge(run.reverse(), low)}Z`).join("");
+}
+
+function chart(name, { history, incidents }, onPoint) {
+  const { times } = history;
+  const { min, max, lower, upper } = history.features[name];
+  const known = [...min, ...max, ...lower, ...upper].filter((value) => value !== null);
+  const [bottom, top] = [Math.min(...known), Math.max(...known)];
+  const [start, end] = [times[0], times.at(-1)];
+  const x = (time) => Math.max(0, Math.min(1, (time - start) / (end - start || 1))) * WIDTH;
+  const y = (value) => HEIGHT * (top > bottom ? (top - value) / (top - bottom) : top ? 0.5 : 1);
+  const episodes = incidents.filter((incident) => incident.leads.some((lead) => lead.feature === name)).map((incident) => {
+    const [left, right] = [x(incident.start), x(incident.end ?? end)];
+    return svg("rect", { class: `episode ${tier(incident)}`, x: left, width: right - left, height: HEIGHT });
+  });
+  const cursor = svg("line", { class: "cursor", y2: HEIGHT, visibility: "hidden" });
+  const picture = svg("svg",
+    { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", role: "img", "aria-label": `${name} and its band` },
+    svg("path", { class: "band", d: ribbon(times, lower, upper, x, y) }), ...episodes,
+    svg("path", { class: "curve", d: ribbon(times, min, max, x, y) }), cursor);
+  picture.onpointermove = ({ clientX }) => {
+    const box = picture.getBoundingClientRect();
+    const i = Math.max(0, times.findLastIndex((time) => x(time) <= ((clientX - box.left) / box.width) * WIDTH));
+    for (const side of ["x1", "x2"]) cursor.setAttribute(side, x(times[i]));
+    cursor.setAttribute("visibility", "visible");
+    onPoint([...new Set([amount(min[i], name), amount(max[i], name)])].join(" to "), moment(times[i]));
+  };
+  picture.onpointerleave = () => {
+    cursor.setAttribute("visibility", "hidden");
+    onPoint();
+  };
+  return picture;
+}
+
+function featureCard({ name, value, lower, upper, score, judged, leading }, report) {
+  const band = lower === null || upper === null ? "no band yet" : usually(lower, upper, name);
+  const [reading, note] = [html("span", "value"), html("span", "faint")];
+  const show = (text = amount(value, name), aside = judged ? band : "not judged") => {
+    [reading.textContent, note.textContent] = [text, aside];
+  };
+  show();
+  return html("article", `card feature ${leading ? tier(report.incidents[0]) : ""}`,
+    html("div", "row", html("h3", "", name), judged && score >= 1 && html("span", "pill", amount(score))),
+    html("div", "row", reading, note), chart(name, report, show));
+}
+
+function showFeatures(report) {
+  const { times, features: past } = report.history;
+  const hasChart = ({ name }) => Object.hasOwn(past, name) && past[name].max.some((value) => value !== null);
+  const charted = report.features.filter(hasChart);
+  const isCalm = (feature) => !feature.leading && !(feature.judged && feature.score >= CALM);
+  calmOrder = [...new Set([...calmOrder, ...charted.map(({ name }) => name)])];
+  const calm = charted.filter(isCalm).sort((a, b) => calmOrder.indexOf(a.name) - calmOrder.indexOf(b.name));
+  const ordered = [...charted.filter((feature) => !isCalm(feature)), ...calm];
+  fill("features", ordered.map((feature) => featureCard(feature, report)));
+  fill("span", `the last ${duration(times.at(-1) - times[0])}, strangest first; the shaded band is what is usual`);
+
+  const others = report.features.filter((feature) => !hasChart(feature));
+  const absent = others.filter(({ value }) => value === null).map(({ name }) => name);
+  const calmer = others.length - absent.length;
+  fill("others", calmer && `${calmer} calmer features are not drawn. `, absent.length && `No data: ${absent.join(", ")}.`);
+}
+
+function showRules({ rules }) {
+  fill("rules", rules.map(({ name, flag, ready, score }) =>
+    html("tr", "", html("td", "", name), html("td", "faint", ready && score !== null && score.toFixed(2)),
+      html("td", "", html("span", `pill ${flag ? "anomaly" : ""}`, flag ? "flag up" : ready ? "quiet" : "not ready")))));
+}
+
+follow("api/history", (report) => {
+  fill("host", report.host);
+  fill("updated", `sampled ${moment(report.last_sample_time)}`);
+  fill("version", `hostsigma ${report.version}`);
+  fill("problems", report.problems.map((problem) => html("p", "problem", problem)));
+  showVerdict(report);
+  showIncidents(report);
+  showFeatures(report);
+  showRules(report);
+});

@@ -1,0 +1,102 @@
+# hostsigma's settings, each at its default. Keep only what you change, and the rest follows upgrades.
+# Check with `hostsigma check-config FILE`; apply with `systemctl reload hostsigma`.
+
+timezone: null  # For daily and weekly patterns, such as Europe/Berlin. null is the system's.
+
+verdict:
+  sensitivity: 1  # Multiplies the score: 2 alerts sooner and more often, 0.5 later and less.
+  hold: 2m  # An incident ends after this long without evidence.
+  accept_after: 4h  # A change that lasts this long becomes the new normal.
+
+# Settings for features, by name or quoted glob. The last match wins; check-config shows the result.
+features:
+  # "disk_*":
+  #   mode: export  # judge, export (graph it, never page) or off
+  # cpu_busy_ratio:
+  #   direction: up  # up, down or both
+  #   min_deviation: 0.3  # Smaller changes never matter; in the feature's own unit.
+  #   min_relative_deviation: 0.01
+  # tcp_retransmits_per_second:
+  #   transform: log  # none, log, sqrt or power
+  #   offset: 1  # log(x + offset)
+
+# Features of your own, as arithmetic over others. null removes a built-in one.
+derived:
+  # bytes_per_write: disk_write_bytes_per_second / (disk_write_operations_per_second + 1)
+
+sampling:
+  interval: 1s  # A change needs a restart, after which learning starts afresh.
+  disabled_collectors: []  # Named as in hostsigma_collector_success.
+  # Globs over names. Without `include`, the host's own hardware is chosen.
+  # Devices are summed, unless `separate` also gives each its own features.
+  network: {include: [], exclude: [], separate: false}
+  disks: {include: [], exclude: [], separate: false}
+  filesystems: {include: [], exclude: [], separate: false}
+  procfs: /proc  # In a container, where the host's are mounted.
+  sysfs: /sys
+
+learning:
+  half_life: 7d  # Of the rules' statistics. null never forgets.
+  warmup: 5m  # Nothing is judged before this much was seen,
+  min_samples: 30  # and this many samples.
+  refresh: 1h  # The longest that baselines stay as they are. 0 learns after every sample.
+  flagged: keep  # What a rule learns of samples that it flags: keep, skip, missing or mean.
+  frozen: false  # Judge by the state that is there, and learn no more.
+
+# Each rule has its own flag, and these three keys.
+rules:
+  moving_average:
+    enabled: true
+    sustain: 15s  # A breach must last this long to raise the flag.
+    verdict_weight: 0  # While the flag is up, the rule's score times this counts in the verdict.
+    kind: simple  # simple, cumulative, weighted, exponential, holt or holt_winters
+    k: 3  # Standard deviations.
+    window: null  # null suits it to the interval.
+    trend_window: 1h  # For holt and holt_winters.
+    season: 1d  # For holt_winters, like the next.
+    season_window: 7d
+  three_sigma:
+    k: 3
+  gaussian:
+    epsilon: null  # A density, such as 1e-5.
+    log_epsilon: null  # Its natural logarithm, instead.
+    tail_probability: 1e-6  # Without either, epsilon is the density with this much mass below it.
+  multivariate_gaussian:
+    epsilon: null
+    log_epsilon: null
+    tail_probability: 1e-6
+
+  # Models need scikit-learn. All have the keys shown for the first.
+  lof:
+    enabled: false
+    refit: 1d
+    samples: 2000  # Rows kept to fit on.
+    tail_probability: 0.002
+    margin: 1
+    seed: 0
+    neighbors: 20
+  knn: {enabled: false, neighbors: 5}
+  kmeans: {enabled: false, clusters: 8}
+  one_class_svm: {enabled: false, nu: 0.05, gamma: null}
+  isolation_forest: {enabled: false, trees: 50}
+  pca: {enabled: false, variance: 0.95}
+  autoencoder: {enabled: false, bottleneck: 0.25, epochs: 30}
+
+web:
+  # ":19973" is every interface. Without authentication, other hosts get only /metrics and the health paths.
+  listen: 127.0.0.1:19973
+  flag_hold: 2m  # The shortest time that a flag stays up. Keep it above the scrape interval.
+  export_process_names: false  # true puts an incident's top processes in /metrics, and so in alerts.
+  # tls_server_config:
+  #   cert_file: $CREDENTIALS_DIRECTORY/cert.pem
+  #   key_file: $CREDENTIALS_DIRECTORY/key.pem
+  #   client_ca_file: clients.pem  # Relative to this file.
+  #   client_auth_type: RequireAndVerifyClientCert
+  #   client_allowed_sans: [prometheus.example.org]
+  #   min_version: TLS12
+  # basic_auth_users:
+  #   prometheus: HASH  # From `htpasswd -nBC 10 ''`.
+  # bearer_token_file: $CREDENTIALS_DIRECTORY/token
+
+state:
+  save_interval: 1h  # A crash loses this much learning at most.
