@@ -4,12 +4,15 @@ import os
 import random
 import tracemalloc
 
+import psutil
 import pytest
 
 from agent.features.featureset import FeatureSet
 from agent.sources.host.columns import KEPT_FOR, MAX_DEVICES
+from agent.sources.host.network import Network
 from agent.sources.host.sampler import FEATURE_NAMES
 from agent.sources.host.settings import DeviceSettings
+from tests.host.fake import INTERFACE
 
 RECEIVED = "network_receive_bytes_per_second"
 APART = DeviceSettings(separate=True)
@@ -147,3 +150,14 @@ def test_ten_thousand_short_lived_interfaces_leave_memory_flat(rig):
     assert late_names == early_names
     assert late_bytes < early_bytes + 20_000
     assert f"eth0:{RECEIVED}" in rig.names
+
+
+def test_interfaces_are_read_as_psutil_reads_them(rig):
+    counters = rig.host.add_interface("a-long-name.100")
+    rig.start()
+    counters.update({name: 10**12 + 2**number for number, name in enumerate(INTERFACE)})
+    row = rig.tick()
+    io = psutil.net_io_counters(nowrap=False)
+    expected = io.bytes_recv, io.bytes_sent, io.packets_recv, io.packets_sent
+    expected += io.errin + io.errout, io.dropin + io.dropout
+    assert tuple(row[name] for name in Network.FEATURES) == expected

@@ -125,7 +125,7 @@ def test_a_freeze_gives_missing_values(rig, steady):
 
 @pytest.mark.parametrize("before_the_read", [True, False])
 def test_a_stop_in_mid_read_gives_no_spike(rig, steady, monkeypatch, before_the_read):
-    read = psutil.net_io_counters
+    read = psutil.disk_io_counters
 
     def stopped(**options):
         early = read(**options)
@@ -135,7 +135,7 @@ def test_a_stop_in_mid_read_gives_no_spike(rig, steady, monkeypatch, before_the_
         return read(**options) if before_the_read else early
 
     with monkeypatch.context() as patch:
-        patch.setattr(psutil, "net_io_counters", stopped)
+        patch.setattr(psutil, "disk_io_counters", stopped)
         rows = run_working(rig, 1)
     assert_steady_or_missing(rows + run_working(rig, 20), steady)
 
@@ -164,7 +164,7 @@ def test_a_failing_collector_costs_only_its_own_features(rig, steady, caplog, fi
     for _ in range(20):
         work(rig.host)
         rig.host.write()
-        (rig.host.procfs / file).write_text("Tcp: garbled\n" * 3)
+        (rig.host.procfs / file).write_text("Tcp: garbled\n" * 2 + "garbled\n")
         row = rig.tick(write=False)
     assert missing(row) - missing(steady) == set(COLLECTORS[collector][0].FEATURES)
     assert [name for name, works in rig.sampler.collector_success.items() if not works] == [collector]

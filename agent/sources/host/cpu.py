@@ -5,6 +5,7 @@ from math import nan
 import psutil
 
 from agent.sources.host.collector import Context, Reading
+from agent.sources.host.procfs import read_whole
 from agent.sources.host.rates import Counters, Rates
 
 
@@ -42,7 +43,7 @@ class Load:
         self._path = context.settings.procfs / "loadavg"  # psutil's getloadavg ignores PROCFS_PATH.
 
     def collect(self) -> Reading:
-        return Reading((float(self._path.read_bytes().split()[0]) / (psutil.cpu_count() or nan),))
+        return Reading((float(read_whole(self._path).split()[0]) / (psutil.cpu_count() or nan),))
 
 
 class ContextSwitches:

@@ -1,12 +1,11 @@
 """Traffic and trouble on the network."""
 
+import os
 from math import nan
-
-import psutil
 
 from agent.sources.host.collector import Context, Reading
 from agent.sources.host.devices import Chooser, Kind, summed, with_devices
-from agent.sources.host.procfs import read_if_offered
+from agent.sources.host.procfs import read_if_offered, read_whole
 from agent.sources.host.rates import Counters, Rates
 
 
@@ -22,6 +21,7 @@ class Network:
 
     def __init__(self, context: Context) -> None:
         self._sysfs, self._separate = context.settings.sysfs, context.settings.network.separate
+        self._path = context.settings.procfs / "net/dev"
         self._chooser = Chooser(context.settings.network, self._kind_of)
         self._rates = Rates(self._read, context)
 
@@ -31,11 +31,16 @@ class Network:
         return Kind.IGNORED if name == "lo" else Kind.VIRTUAL
 
     def _read(self) -> Counters:
-        interfaces, counters = psutil.net_io_counters(pernic=True, nowrap=False), {}
-        for name in self._chooser.choose(interfaces):
-            io = interfaces[name]
-            errors, drops = io.errin + io.errout, io.dropin + io.dropout
-            counters[name] = io.bytes_recv, io.bytes_sent, io.packets_recv, io.packets_sent, errors, drops
+        # psutil parses every interface's 16 numbers, which for 2,000 veths alone is most of 1% of a core.
+        lines = os.fsdecode(read_whole(self._path)).split("\n")[2:-1]
+        rows = {name.lstrip(" "): row for name, row in (line.rsplit(":", 1) for line in lines)}
+        counters = {}
+        for name in self._chooser.choose(rows):
+            row = rows[name].split()
+            bytes_in, packets_in, errors_in, drops_in = map(int, row[:4])
+            bytes_out, packets_out, errors_out, drops_out = map(int, row[8:12])
+            errors, drops = errors_in + errors_out, drops_in + drops_out
+            counters[name] = bytes_in, bytes_out, packets_in, packets_out, errors, drops
         return counters
 
     def collect(self) -> Reading:
