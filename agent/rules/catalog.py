@@ -12,6 +12,7 @@ from agent.rules.models.one_class_svm import OneClassSvmSettings
 from agent.rules.models.pca import PcaSettings
 from agent.rules.moving_average import MovingAverageSettings
 from agent.rules.multivariate_gaussian import MultivariateGaussianSettings
+from agent.rules.record import RecordSettings
 from agent.rules.rule import RuleSettings
 from agent.rules.three_sigma import ThreeSigmaSettings
 
@@ -22,6 +23,7 @@ class RulesSettings:
     three_sigma: ThreeSigmaSettings = field(default_factory=ThreeSigmaSettings)
     gaussian: GaussianSettings = field(default_factory=GaussianSettings)
     multivariate_gaussian: MultivariateGaussianSettings = field(default_factory=MultivariateGaussianSettings)
+    record: RecordSettings = field(default_factory=RecordSettings)
     lof: LofSettings = field(default_factory=LofSettings)
     knn: KnnSettings = field(default_factory=KnnSettings)
     kmeans: KMeansSettings = field(default_factory=KMeansSettings)
