@@ -12,7 +12,8 @@ run: $(VENV)/.run-installed
 	$(BIN)/hostsigma run $(ARGS)
 
 test: lint
-	PATH="$(abspath $(BIN)):$$PATH" pytest --numprocesses auto $(ARGS)
+	PATH="$(abspath $(BIN)):$$PATH" pytest --numprocesses auto -m "not serial" $(ARGS)
+	PATH="$(abspath $(BIN)):$$PATH" pytest -m serial $(ARGS) || [ $$? = 5 ]  # 5: ARGS chose none of them.
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check

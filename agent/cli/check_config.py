@@ -17,20 +17,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from agent.config.advice import advice
-    from agent.config.reader import load
+    from agent.config.reader import has_section, load
     from agent.config.settings import Config
     from agent.config.writer import dump, feature_table
     from agent.features.featureset import FeatureSet
+    from agent.fleet.settings import FleetConfig
+    from agent.fleet.survey import Survey
     from agent.sources.host.sampler import FEATURE_NAMES, HostSampler
 
-    config = load(arguments.file, Config)
-    # Only a sample tells which devices there are.
-    columns = (
-        HostSampler(config.sampling).sample()[0] if config.sampling != Config().sampling else FEATURE_NAMES
+    config: Config | FleetConfig
+    config = (
+        load(arguments.file, FleetConfig)
+        if has_section(arguments.file, "fleet")
+        else load(arguments.file, Config)
     )
     try:
-        features = FeatureSet(columns, config.features, config.derived)
-        warnings = [*advice(config, columns), *_check_files(config.web)]
+        if isinstance(config, FleetConfig):
+            features, settings = Survey(config).features, config.as_for_one_host()
+        else:
+            # Only a sample tells which devices there are.
+            is_usual = config.sampling == Config().sampling
+            columns = FEATURE_NAMES if is_usual else HostSampler(config.sampling).sample()[0]
+            features, settings = FeatureSet(columns, config.features, config.derived), config
+        warnings = [*advice(settings, features.columns), *_check_files(config.web)]
     except UserError as error:
         raise ConfigError(f"{arguments.file}: {error}") from None
     if not arguments.quiet:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from agent.config.scalars import nearest
-from agent.config.settings import Config
 from agent.features.featureset import FeatureSet
 from agent.features.settings import BUILT_IN_DERIVED, matches
+from agent.pipeline import PipelineSettings
 
 
-def advice(config: Config, columns: tuple[str, ...]) -> Iterator[str]:
+def advice(config: PipelineSettings, columns: tuple[str, ...]) -> Iterator[str]:
     features = FeatureSet(columns, config.features, config.derived)
     known = [*columns, *features.derived]
     for name, absent in features.unmet.items():

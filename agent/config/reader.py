@@ -26,6 +26,11 @@ def load(path: Path | None, kind: type[Settings]) -> Settings:
     return _Reader(path).read(root, kind, (), None) if path and root else kind()  # type: ignore[no-any-return]
 
 
+def has_section(path: Path | None, name: str) -> bool:
+    root = _compose(path) if path else None
+    return isinstance(root, yaml.MappingNode) and any(str(key.value).lower() == name for key, _ in root.value)
+
+
 def _compose(path: Path) -> yaml.Node | None:
     try:
         with path.open("rb") as file:

@@ -1,0 +1,93 @@
+"""The fleet as metrics, and as the document behind its page."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from agent import __version__
+from agent.fleet.roster import Peer
+from agent.fleet.watcher import View
+from agent.web.exposition import Family
+
+PAGE_HOSTS = 50  # Besides the flagged ones.
+PEER = ("peer_group", "peer_instance")
+
+
+@dataclass(frozen=True)
+class Health:
+    start_time: float
+    error: str | None = None  # Of the last poll.
+    failures: int = 0
+    poll_seconds: float = 0
+    config_reloaded: bool = True
+
+
+def families(view: View, health: Health) -> Iterator[Family]:
+    yield from _peer_families(view.peers)
+    answered = view.time > 0 and not health.error
+    names = tuple((group.name,) for group in view.groups)
+    for name, text, values in (
+        ("hosts", "Hosts in the last answer.", [g.hosts for g in view.groups]),
+        ("missing_hosts", "Hosts that were in recent answers only.", [g.missing_hosts for g in view.groups]),
+        ("ready", "0 if the group is too small to judge.", [g.form != "too small" for g in view.groups]),
+        ("multivariate", "1 if the fit has correlations.", [g.form == "multivariate" for g in view.groups]),
+    ):
+        yield Family(f"hostsigma_fleet_group_{name}", text, values, PEER[:1], names)
+    for name, text, value in (
+        ("fleet_last_poll_successful", "1 if the last poll got a whole answer.", answered),
+        ("fleet_last_success_timestamp_seconds", "When a poll last did, or 0.", view.time),
+        ("fleet_poll_failures_total", "Polls that did not.", health.failures),
+        ("fleet_poll_duration_seconds", "How long the last poll took.", health.poll_seconds),
+        ("config_last_reload_successful", "0 if the last reload was refused.", health.config_reloaded),
+        ("start_time_seconds", "When the process started.", health.start_time),
+    ):
+        yield Family(f"hostsigma_{name}", text, [value])
+
+
+def _peer_families(ranked: Sequence[Peer]) -> Iterator[Family]:
+    # A host that cannot be judged has no series: 0 would be an all-clear. A steady order keeps scrapes cheap.
+    peers = sorted((p for p in ranked if p.flagged or p.score is not None), key=lambda p: (p.group, p.host))
+    hosts = tuple((peer.group, peer.host) for peer in peers)
+    flags, scores = [p.flagged for p in peers], [float("nan") if p.score is None else p.score for p in peers]
+    yield Family("hostsigma_peer_anomaly", "1 if the host has stayed unlike its peers.", flags, PEER, hosts)
+    yield Family(
+        "hostsigma_peer_score", "How unlike its peers it is; 1 is the threshold.", scores, PEER, hosts
+    )
+
+    leads = {(p.group, p.host, lead.feature): lead for p in peers if p.flagged for lead in p.leads}
+    for part, text in (
+        ("value", "A flagged host's value."),
+        ("expected", "The median of its group."),
+        ("score", "The feature's share of the host's score."),
+    ):
+        values = [getattr(lead, part) for lead in leads.values()]
+        yield Family(f"hostsigma_peer_feature_{part}", text, values, (*PEER, "feature"), tuple(leads))
+
+
+def status_report(view: View, health: Health) -> dict[str, Any]:
+    flagged = sum(peer.flagged for peer in view.peers)
+    return {
+        "version": __version__,
+        "time": time.time(),
+        "status": _status(view, health),
+        "last_success_time": view.time or None,
+        "health": asdict(health),
+        "groups": [asdict(group) for group in view.groups],
+        "hosts": [
+            {"group": p.group, "host": p.host, "score": p.score, "flagged_since": p.flagged_since}
+            | {"leads": [asdict(lead) for lead in p.leads]}
+            for p in view.peers[: flagged + PAGE_HOSTS]
+            if p.flagged or p.score is not None
+        ],
+    }
+
+
+def _status(view: View, health: Health) -> str:
+    if health.error:
+        return "blind"
+    if not view.time:
+        return "starting"
+    if any(peer.flagged for peer in view.peers):
+        return "anomaly"
+    return "normal" if any(group.form != "too small" for group in view.groups) else "too_small"

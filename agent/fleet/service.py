@@ -1,0 +1,101 @@
+"""Poll on a schedule and serve the results, until told to stop."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from agent import __version__
+from agent.daemon.service import Schedule, Signals, Worker, notify
+from agent.errors import ConfigError, UserError
+from agent.fleet.report import Health, families, status_report
+from agent.fleet.settings import FleetConfig
+from agent.fleet.watcher import View, Watcher
+from agent.frame import rows_in
+from agent.schema import MINUTE
+from agent.web.exposition import metrics_route
+from agent.web.routes import STATIC, Routes, health_routes, json_route, page_routes
+from agent.web.server import Server
+
+LONGEST_BACK_OFF = 5 * MINUTE
+
+log = logging.getLogger(__name__)
+
+
+class FleetService:
+    """Polls run on a thread, so a slow Prometheus delays neither the watchdog nor a reload nor the exit."""
+
+    def __init__(self, load_config: Callable[[], FleetConfig]) -> None:
+        self._load_config, config = load_config, load_config()
+        self._watcher, self._view = _watcher(config), View()
+        self._health, self._reloaded = Health(time.time()), True
+        self._schedule, self._worker = Schedule(config.fleet.interval), Worker("polls", backlog=1)
+        self._back_off = self._ticks_to_skip = 0
+        self._server = Server(config.web, self._routes())
+
+    def run(self, signals: Signals) -> None:
+        with self._server:
+            log.info("hostsigma %s is serving %s for a fleet", __version__, self._server.url)
+            notify("READY=1")
+            self._schedule.run(signals, self._tick, self._reload)
+        log.info("stopped")
+
+    def _tick(self, now: float) -> None:
+        if not self._worker.finish(timeout=0):
+            return
+        if self._ticks_to_skip:
+            self._ticks_to_skip -= 1
+        else:
+            self._worker.submit(partial(self._poll, now))
+
+    def _poll(self, now: float) -> None:
+        started, cause = time.monotonic(), None
+        try:
+            self._view = self._watcher.poll(now)
+        except UserError as error:
+            cause = str(error)
+        except Exception:
+            log.exception("a poll went wrong")
+            cause = "an internal error, which the log describes"
+        if cause and cause != self._health.error:
+            log.error("the flags stay as they are, as a poll failed: %s", cause)
+        elif self._health.error and not cause:
+            log.info("Prometheus answers again")
+        longest = rows_in(LONGEST_BACK_OFF, self._schedule.interval)
+        self._back_off = min(2 * self._back_off or 1, longest) if cause else 0
+        self._ticks_to_skip = max(0, self._back_off - 1)
+        failures = self._health.failures + bool(cause)
+        self._health = Health(self._health.start_time, cause, failures, time.monotonic() - started)
+
+    def _reload(self) -> None:
+        try:
+            config = self._load_config()
+            if config.fleet.interval != self._schedule.interval:
+                raise ConfigError("fleet.interval: a change needs a restart")
+            watcher, access = _watcher(config), self._server.access_for(config.web)
+        except UserError as error:
+            self._reloaded = False
+            log.error("the reload failed, and the earlier config stays: %s", error)
+            return
+        self._server.admit_by(access)
+        self._watcher, self._reloaded, self._ticks_to_skip = watcher, True, 0
+        log.info("reloaded the config")
+
+    def _state(self) -> tuple[View, Health]:
+        return self._view, replace(self._health, config_reloaded=self._reloaded)
+
+    def _routes(self) -> Routes:
+        return {
+            "/metrics": metrics_route(lambda: families(*self._state())),
+            "/api/status": json_route(lambda: status_report(*self._state())),
+            **page_routes(STATIC / "fleet.html"),
+            **health_routes(is_healthy=self._schedule.is_ticking, is_ready=lambda: self._view.time > 0),
+        }
+
+
+def _watcher(config: FleetConfig) -> Watcher:
+    try:
+        return Watcher(config)
+    except UserError as error:
+        raise ConfigError(str(error)) from None
