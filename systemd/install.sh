@@ -61,13 +61,14 @@ remove_service() {
     systemctl disable --quiet --now hostsigma
     systemctl reset-failed hostsigma 2>/dev/null || true
   fi
+  systemctl disable --quiet --now hostsigma-fleet 2>/dev/null || true
   [[ $(readlink $COMMAND) != "$CURRENT"/* ]] || rm $COMMAND
   rm -rf $UNIT $PREFIX
   [[ ! $purge ]] || rm -rf "${CONFIG%/*}" $UNIT.d $STATE /var/lib/hostsigma
   systemctl daemon-reload
 }
 
-# Fills $release/wheels or takes the user's, and notes in $release/choices all that makes this release what it is.
+# Builds the wheels or takes the user's, and notes in the file `choices` what makes this release differ from others.
 prepare_release() {
   local last_python=python3 last_listen='' last_extras=''
   # shellcheck source=/dev/null
@@ -135,6 +136,8 @@ switch_to_release() {
   if activate "$release" && pid=$(main_pid) && sleep $PROBATION_SECONDS && [[ $pid != 0 && $(main_pid) == "$pid" ]]; then
     rm -rf "$release/state"
     is_switching='' previous=$release
+    # Where the fleet's service is set up too, it runs from the release that is about to be deleted.
+    systemctl try-restart hostsigma-fleet 2>/dev/null || true
   else
     journalctl --unit hostsigma --since "@$started" --lines 20 --output cat --no-pager >&2
     fail "the service did not start and stay up"

@@ -11,6 +11,7 @@ NAMED = {
     "alerts": "configs/prometheus/alerts.yml",
     "dashboard": "configs/grafana/hostsigma.json",
     "unit": "systemd/hostsigma.service",
+    "fleet-unit": "systemd/hostsigma-fleet.service",
     "installer": "systemd/install.sh",
 }
 
