@@ -52,7 +52,7 @@ rules:
     kind: simple  # simple, cumulative, weighted, exponential, holt or holt_winters
     k: 3  # Standard deviations.
     window: null  # null suits it to the interval.
-    trend_window: 1h  # For holt and holt_winters.
+    trend_window: null  # For holt and holt_winters; null suits it to the window.
     season: 1d  # For holt_winters, like the next.
     season_window: 7d
   three_sigma:
@@ -65,6 +65,11 @@ rules:
     epsilon: null
     log_epsilon: null
     tail_probability: 1e-6
+  record:  # For single series: see `hostsigma example single-series`.
+    enabled: false
+    margin: 0.05  # By how much a record must fall, as a share of the remembered range.
+    memory: 3w
+    memory_samples: 4000  # At a coarse step, the memory stretches to hold this many.
 
   # Models need scikit-learn. All have the keys shown for the first.
   lof:
