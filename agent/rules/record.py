@@ -57,7 +57,7 @@ class RunningMedian(Learner):
         history = np.concatenate([self.kept, values[taken]])
         self.rows_seen, self.kept = self.rows_seen + len(values), history[-size:]
         windows = history[np.arange(size)[:, None] + np.arange(taken.sum() + 1)]
-        return _median(windows, math.ceil(size / 2))[taken.cumsum()]
+        return _median(windows, math.ceil(size / 2)).take(taken.cumsum(), axis=0)
 
 
 class PastDays(Learner):
@@ -72,7 +72,8 @@ class PastDays(Learner):
     def at(self, local_times: Array) -> Array:
         """Day × n × d."""
         today, slots = self._places(local_times)
-        return self.days[today - np.arange(1, PAST_DAYS + 1)[:, None], slots]
+        earlier: Counts = today - np.arange(1, PAST_DAYS + 1)[:, None]
+        return self.days[earlier, slots]
 
     def learn(self, local_times: Array, values: Array) -> None:
         self.days[self._places(local_times)] = values
