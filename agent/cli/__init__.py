@@ -31,7 +31,7 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     # OpenBLAS's threads spin after every call, which costs far more than these small matrices gain.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="hostsigma", description="Anomaly detection for Linux hosts.")
     parser.add_argument("--version", action="version", version=f"hostsigma {__version__}")

@@ -8,6 +8,7 @@ from platform import python_version
 from agent import __version__
 from agent.daemon.holds import ANOMALY, CRITICAL
 from agent.daemon.monitor import Snapshot
+from agent.rules.models.adapter import ModelSettings
 from agent.web.exposition import Family
 
 LEADS_SHOWN = 3
@@ -93,6 +94,11 @@ def _rules(view: Snapshot) -> Iterator[Family]:
     yield _each("rule", "rule_events_total", "Times that the rule's flag rose.", events)
     yield _each("rule", "rule_score", "The rule's score; above 1 is a breach.", scores)
     yield _each("rule", "rule_ready", "1 while the rule can judge.", ready)
+
+    models = [name for name, rule in view.config.rules.enabled().items() if isinstance(rule, ModelSettings)]
+    fits, failures = ({name: counts[name] for name in models} for counts in (view.fits, view.failed_fits))
+    yield _each("rule", "rule_fits_total", "Fits of the model that came into use.", fits)
+    yield _each("rule", "rule_fit_failures_total", "Fits that failed, timed out or were killed.", failures)
 
     evidence = {rule: result.evidence for rule, result in view.latest.rules.items()}
     densities = {rule: e.log_density[-1] for rule, e in evidence.items() if e.log_density is not None}

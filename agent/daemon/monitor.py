@@ -4,12 +4,14 @@ import logging
 import math
 import threading
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from agent.config.scalars import nearest
 from agent.config.settings import Config
 from agent.daemon.announcer import Announcer
+from agent.daemon.fitter import BackgroundFitter
 from agent.daemon.history import History, Point
 from agent.daemon.holds import Holds, Key
 from agent.daemon.startup import try_out
@@ -30,6 +32,8 @@ class Snapshot:
     latest: Judgement
     flags: set[Key]
     rule_events: Mapping[str, int]
+    fits: Counter[str]
+    failed_fits: Counter[str]
     incidents: Sequence[Incident]
     incidents_opened: int
     samples: int
@@ -50,14 +54,15 @@ class Snapshot:
 
 class Monitor:
     def __init__(self, config: Config, state: State | None, first: Frame, pause_for: float = 0) -> None:
-        self._config, self._pipeline = config, Pipeline(config, config.sampling.interval, state)
+        self._config, self._fitter = config, BackgroundFitter()
+        self._pipeline = Pipeline(config, config.sampling.interval, state, self._fitter)
         self._lock = threading.Lock()
         self._holds, self._history = Holds(), History()
         self._announcer = Announcer(self._name_processes)
         self._samples = self._incidents_opened = 0
         self._was_warm = state is not None
-        # A pipeline that was just changed knows nothing until its first block; these stand in until then.
-        self._before_change: tuple[float, Array, Array] | None = None
+        # After a reload the pipeline knows nothing until its first block; these stand in until then.
+        self._before_reload: tuple[float, Array, Array] | None = None
         self._paused_until = 0.0  # On the monotonic clock, so that setting the clock does not move it.
         self.pause(pause_for)
         self.process(first)
@@ -74,7 +79,7 @@ class Monitor:
             self._holds.observe(latest, now, self._config.web.flag_hold)
             self._history.add(latest)
             self._samples += len(frame)
-            self._before_change = None
+            self._before_reload = None
             if latest.events:
                 self._incidents_opened += sum(event.kind == "opened" for event in latest.events)
                 self._announcer.announce(latest.events)
@@ -92,6 +97,8 @@ class Monitor:
                 self._latest,
                 self._holds.flags(now),
                 dict(self._holds.rises),
+                self._fitter.fits,
+                self._fitter.failures,
                 tuple(self._pipeline.ledger.incidents),
                 self._incidents_opened,
                 self._samples,
@@ -112,8 +119,9 @@ class Monitor:
         with self._lock:
             state, paused = self._pipeline.state(), self._pipeline.paused
             try_out(config, state, self._frame[-1:])
-            self._before_change = self._learned()
-            self._config, self._pipeline = config, Pipeline(config, config.sampling.interval, state)
+            self._before_reload = self._learned()
+            self._config = config
+            self._pipeline = Pipeline(config, config.sampling.interval, state, self._fitter)
             self._pipeline.paused = paused
             judged = self._pipeline.features_for(self._frame.names)
             muted = set(self._latest.frame.names) - {
@@ -143,7 +151,6 @@ class Monitor:
                         f"no feature matches {pattern!r}; the nearest is {nearest(pattern, names)}"
                     )
             chosen = [name for name in names if any(matches(name, pattern) for pattern in patterns or ["*"])]
-            self._before_change = self._learned()
             self._pipeline.forget(chosen if patterns else None)
             self._drop_features(set(chosen))
             return chosen
@@ -152,7 +159,7 @@ class Monitor:
         self._announcer.finish()
 
     def _learned(self) -> tuple[float, Array, Array]:
-        return self._before_change or (self._pipeline.warmup_left, *self._pipeline.estimates())
+        return self._before_reload or (self._pipeline.warmup_left, *self._pipeline.estimates())
 
     def _drop_features(self, features: set[str]) -> None:
         """Take them out of the open incident, which ends if they were all of it."""
