@@ -44,6 +44,8 @@ class FeatureSet:
                 "choose them with `mode` under `features`"
             )
         self._kept = np.flatnonzero([name in self.settings for name in known])
+        named = {*self.derived, *(name for expression in self.derived.values() for name in expression.inputs)}
+        self._in_expressions = {name: place for place, name in enumerate(known) if name in named}
 
         features = list(self.settings.values())
         self.transforms = Transforms(features)
@@ -66,7 +68,7 @@ class FeatureSet:
         return tuple(f"{power} {offset} {expression}" for power, offset, expression in parts)
 
     def prepare(self, frame: Frame, local_times: Array) -> Samples:
-        raw = self._with_derived(frame.values)[:, self._kept]
+        raw = self._with_derived(frame.values).take(self._kept, axis=1)
         raw = np.where(np.abs(raw) <= LARGEST_VALUE, raw, np.nan)
         margin = self.margin(raw)
         values, low, high = self.transforms.apply(np.array([raw, raw - margin, raw + margin]))
@@ -80,7 +82,9 @@ class FeatureSet:
     def _with_derived(self, values: Array) -> Array:
         if not self.derived:
             return values
-        columns = dict(zip(self.columns, values.T, strict=True))
+        whole = np.empty((len(values), len(self.columns) + len(self.derived)))
+        whole[:, : len(self.columns)] = values
+        columns = {name: whole[:, place] for name, place in self._in_expressions.items()}
         for name, expression in self.derived.items():
-            columns[name] = expression.evaluate(columns)
-        return np.concatenate([values.T, [columns[name] for name in self.derived]]).T
+            columns[name][:] = expression.evaluate(columns)
+        return whole

@@ -16,6 +16,8 @@ from agent.stats.smoothers import MAX_SEASON_SLOTS, Cumulative, Exponential, Smo
 
 MAX_WINDOW_ROWS = 86400
 DEFAULT_WINDOW, DEFAULT_WINDOW_ROWS = 5 * MINUTE, 20  # Whichever is longer.
+# The default trend window, in windows. Holt-Winters confuses a quick trend with its season, and diverges.
+TREND_WINDOWS, SEASONAL_TREND_WINDOWS = 12, 1000
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class MovingAverageSettings(RuleSettings):
     kind: Literal["simple", "cumulative", "weighted", "exponential", "holt", "holt_winters"] = "simple"
     k: Positive = 3
     window: Annotated[float, InSeconds, Range(1, 30 * DAY)] | None = None
-    trend_window: PositiveDuration = 60 * MINUTE
+    trend_window: PositiveDuration | None = None
     season: PositiveDuration = DAY
     season_window: PositiveDuration = 7 * DAY
 
@@ -36,8 +38,10 @@ def _smoother(settings: MovingAverageSettings, context: Context) -> Smoother:
         return 2 / (context.rows(seconds) + 1)
 
     window = settings.window or max(DEFAULT_WINDOW, DEFAULT_WINDOW_ROWS * context.step)
+    windows = SEASONAL_TREND_WINDOWS if settings.kind == "holt_winters" else TREND_WINDOWS
+    trend_window = settings.trend_window or windows * window
     slots = min(context.rows(settings.season), MAX_SEASON_SLOTS)
-    alpha, beta, gamma = gain(window), gain(settings.trend_window), gain(settings.season_window / slots)
+    alpha, beta, gamma = gain(window), gain(trend_window), gain(settings.season_window / slots)
     match settings.kind:
         case "simple" | "weighted":
             return Window(min(context.rows(window), MAX_WINDOW_ROWS), settings.kind == "weighted")

@@ -41,14 +41,9 @@ class Watch(Learner):
     def judge(self, samples: Samples) -> RuleResult:
         evidence = self.rule.score(samples)
         if self.rule.judges_each_feature:
-            scores = evidence.feature_scores
-            lasted = streaks(scores > 1, self.feature_streaks)
-            self.feature_streaks = lasted[-1]
+            flags, self.feature_streaks = self._flags(evidence.feature_scores, self.feature_streaks)
         else:
-            scores = evidence.score[:, None]
-            lasted = streaks(scores > 1, self.streak)
-            self.streak = lasted[-1]
-        flags = lasted >= np.where(scores > BEYOND_DOUBT, self.sustain_rows, self.confirming_rows)
+            flags, self.streak = self._flags(evidence.score[:, None], self.streak)
         if not self.learning.frozen:
             self._set_aside(samples, flags)
         return RuleResult(evidence, flags.any(1), flags if self.rule.judges_each_feature else None)
@@ -59,6 +54,12 @@ class Watch(Learner):
             if self.fill:
                 self.fill.learn(self.unlearned)
         self.unlearned_times, self.unlearned = self.unlearned_times[:0], self.unlearned[:0]
+
+    def _flags(self, scores: Array, streaks_before: Array) -> tuple[Mask, Array]:
+        if not np.count_nonzero(breaches := scores > 1):
+            return breaches, np.zeros(len(streaks_before))
+        lasted = streaks(breaches, streaks_before)
+        return lasted >= np.where(scores > BEYOND_DOUBT, self.sustain_rows, self.confirming_rows), lasted[-1]
 
     def _set_aside(self, samples: Samples, flags: Mask) -> None:
         values = samples.values

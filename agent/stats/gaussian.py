@@ -56,8 +56,6 @@ class Multivariate:
         varying = np.flatnonzero(self.alone.varying)
         cells, spread = (varying[:, None], varying), self.alone.spread[varying]
         eigenvalues, vectors = np.linalg.eigh(covariance[cells] / spread / spread[:, None])
-        # Pairs measured on different rows can disagree; widening by that much restores a true covariance.
-        eigenvalues -= 2 * eigenvalues.min(initial=0)
         real = eigenvalues[eigenvalues > SMALLEST_EIGENVALUE]
         roots = vectors / np.sqrt(np.maximum(eigenvalues, SMALLEST_EIGENVALUE))
         self.precision = np.eye(len(mean))

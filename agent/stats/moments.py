@@ -26,8 +26,8 @@ class Moments(Learner):
         self.weight, self.offset, self.scatter = np.zeros((3, *[width] * self._axes))
 
     @staticmethod
-    def _sum_of_products(left: Array, right: Array) -> Array:
-        return np.vecdot(left, right, axis=0)  # type: ignore[no-any-return]
+    def _sums(row_weights: Array, ones: Array, values: Array) -> tuple[Array, Array, Array]:
+        return row_weights @ ones, row_weights @ values, row_weights @ (values * values)
 
     @staticmethod
     def _own(sums: Array) -> Array:
@@ -40,16 +40,13 @@ class Moments(Learner):
         if not self.count.all():
             first = values[present.argmax(0), np.arange(values.shape[1])]
             self.origin = np.where(self.count > 0, self.origin, first)
-        ones, count = present.astype(float), present.sum(0)
-        shifted = np.where(present, values - self.origin, 0)
-        centre = shifted.sum(0) / np.maximum(count, 1)
-        centred = (shifted - centre) * ones
-
-        row_weights = self.keep ** np.arange(len(values) - 1, -1, -1.0)[:, None]
-        weighted = centred * row_weights
-        weight = self._sum_of_products(ones * row_weights, ones)
-        mean = self._sum_of_products(weighted, ones) / (weight + TINY)
-        scatter = self._sum_of_products(weighted, centred) - mean * mean.T * weight
+        ones, centre = present.astype(float), self._own(self.offset)
+        centred = values - self.origin - centre
+        centred[~present] = 0
+        row_weights = self.keep ** np.arange(len(values) - 1, -1, -1.0)
+        weight, total, products = self._sums(row_weights, ones, centred)
+        mean = total / (weight + TINY)
+        scatter = products - mean.T * total
 
         decay = self.keep ** len(values)
         old_weight = self.weight * decay
@@ -58,6 +55,7 @@ class Moments(Learner):
         delta = (mean.T + centre).T - self.offset
         self.offset = self.offset + delta * share
         self.scatter = self.scatter * decay + scatter + delta * delta.T * old_weight * share
+        count = np.ones(len(values)) @ ones
         self.count = np.where(self._own(self.weight) < FADED, np.minimum(self.count, 1), self.count + count)
 
     @property
@@ -84,8 +82,9 @@ class Comoments(Moments):
     _axes = 2
 
     @staticmethod
-    def _sum_of_products(left: Array, right: Array) -> Array:
-        return left.T @ right
+    def _sums(row_weights: Array, ones: Array, values: Array) -> tuple[Array, Array, Array]:
+        weighted = values.T * row_weights
+        return (ones.T * row_weights) @ ones, weighted @ ones, weighted @ values
 
     @staticmethod
     def _own(sums: Array) -> Array:
@@ -95,3 +94,13 @@ class Comoments(Moments):
     def covariance(self) -> Array:
         """0 for a pair that was never seen together."""
         return self.scatter / (self.weight + TINY)
+
+    @property
+    def joint_covariance(self) -> Array:
+        """Pairs measured on different rows can contradict each other. This never does.
+
+        It has the same variances, and the correlations that would be if each gap held its feature's mean.
+        """
+        apart = self.offset - self.offset.diagonal()[:, None]
+        root_weight = np.sqrt(self.weight.diagonal()) + TINY**0.5
+        return (self.scatter + self.weight * apart * apart.T) / root_weight / root_weight[:, None]  # type: ignore[no-any-return]
