@@ -213,6 +213,19 @@ def run(arguments):
     assert len(box.run("ls -d /opt/hostsigma/release.*").split()) == 1
 
 
+def test_a_secret_comes_as_a_credential(box):
+    box.run("echo a-token-for-this-test | install -m 600 /dev/stdin /etc/hostsigma/token")
+    drop_in = "[Service]\nLoadCredential=token:/etc/hostsigma/token\n"
+    box.write("/etc/systemd/system/hostsigma.service.d/token.conf", drop_in)
+    box.write(CONFIG, f"{QUICK}web:\n  bearer_token_file: $CREDENTIALS_DIRECTORY/token\n")
+    box.run("systemctl daemon-reload; systemctl restart hostsigma; systemctl reload hostsigma")
+    scrape = f"curl --silent --fail http://{box.address}/metrics"
+    assert box.attempt(scrape).returncode
+    box.run(f"{scrape} --oauth2-bearer a-token-for-this-test")
+    box.write(CONFIG, QUICK)
+    box.run("systemctl restart hostsigma")
+
+
 def test_removal_keeps_config_and_state_until_purged(box):
     box.run("bash /opt/install.sh --remove; bash /opt/install.sh --remove")
     assert not box.metrics()
