@@ -3,7 +3,7 @@
 import argparse
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agent.cli.history_options import add_input, add_labels, positive_number
 from agent.errors import UserError
@@ -60,12 +60,11 @@ def run(arguments: argparse.Namespace) -> int:
         inputs.config if is_verdict else with_rule(inputs.config, knob.detector, enabled=True), history
     )
     budget = arguments.pages_per_week or (None if has_labels else USUAL_BUDGET)
-    by = arguments.by or ("incident" if is_verdict else "sample")
+    by: Any = arguments.by or ("incident" if is_verdict else "sample")
     if not history.timed and (budget or by == "incident" or knob.detector not in settings.rules.enabled()):
-        raise UserError(
-            "rows without a time column can be tuned only by sample, with labels, for a rule that ignores order"
-        )
-    frozen = not is_verdict if arguments.frozen is None else arguments.frozen
+        raise UserError("without a time column, tune needs labels, --by sample and a rule that ignores order")
+    usually_frozen = settings.learning.frozen or not is_verdict
+    frozen = usually_frozen if arguments.frozen is None else arguments.frozen
     settings = with_frozen(settings, frozen)
 
     state = train(settings, training := parts.training.normal_rows())

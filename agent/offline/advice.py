@@ -10,8 +10,9 @@ from agent.config.writer import dump
 from agent.offline.figures import tables
 from agent.offline.history import History
 from agent.offline.state import with_frozen
-from agent.offline.terminal import local_time, printable
+from agent.offline.terminal import local_time
 from agent.schema import HOUR
+from agent.text import printable
 
 
 def as_config(tuned: Config, history: History, state_is_saved: bool) -> str:
@@ -28,7 +29,7 @@ def as_config(tuned: Config, history: History, state_is_saved: bool) -> str:
 
 def as_yaml(result: dict[str, Any], state_path: Path | None, zone: str | None) -> str:
     ((key, value),) = result["threshold"].items()
-    parts = {name: result[name] for name in ("validation", "test") if name in result}
+    parts: dict[str, Any] = {name: result[name] for name in ("validation", "test") if name in result}
     lines = [f"{result['rule']}: {key} {value}, chosen for {result['goal']} on the validation part", ""]
     lines.append(f"training: {result['training']['rows']:,} normal rows")
     for name, part in parts.items():

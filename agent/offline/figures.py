@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agent.config.durations import format_duration
-from agent.offline.terminal import aligned, local_time, printable
+from agent.offline.terminal import aligned, local_time
+from agent.text import printable
 
 LISTED = 20
 Figures = Mapping[str, Any]
@@ -40,7 +41,8 @@ def errors(detector: str, figures: Figures, zone: str | None) -> Iterator[str]:
             if "row" in entry:
                 place = f"row {entry['row']}"
             else:
-                place = f"{local_time(entry['start'], zone)} for {format_duration(round(entry['end'] - entry['start']))}"
+                length = format_duration(round(entry["end"] - entry["start"]))
+                place = f"{local_time(entry['start'], zone)} for {length}"
             features = printable(", ".join(entry["features"])) or "no feature stood out"
             peak = (
                 f" (highest feature score {score:.2g})" if (score := entry.get("top_feature_score")) else ""

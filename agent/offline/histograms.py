@@ -8,7 +8,7 @@ import numpy as np
 
 from agent.offline.page import page, text
 from agent.offline.shapes import BINS, Profile, Shape
-from agent.offline.terminal import printable
+from agent.text import printable
 from agent.verdict.incident import figure
 
 BLOCKS = " ▁▂▃▄▅▆▇█"
@@ -50,7 +50,8 @@ def as_page(title: str, summary: str, profiles: Sequence[Profile]) -> str:
     for profile in profiles:
         figures = "".join(_figure(shape, shape is profile.recommended) for shape in profile.shapes)
         body.append(
-            f'<h2>{text(profile.name)}</h2><p>{text(describe(profile))}</p><div class="shapes">{figures}</div>'
+            f"<h2>{text(profile.name)}</h2><p>{text(describe(profile))}</p>"
+            f'<div class="shapes">{figures}</div>'
         )
     return page(title, body)
 
@@ -85,5 +86,6 @@ def _figure(shape: Shape, chosen: bool) -> str:
         f'<figure class="{"chosen" * chosen}"><svg viewBox="0 0 192 86" role="img" aria-label="histogram">'
         f'<path class="bar" d="{bars}"/><text y="84">{figure(shape.low)}</text>'
         f'<text x="192" y="84" text-anchor="end">{figure(shape.high)}</text></svg>'
-        f"<figcaption><b>{shape.formula}</b>, skew {shape.skew:.2f}{'<br>recommended' * chosen}</figcaption></figure>"
+        f"<figcaption><b>{shape.formula}</b>, skew {shape.skew:.2f}"
+        f"{'<br>recommended' * chosen}</figcaption></figure>"
     )

@@ -61,17 +61,15 @@ def usual_step(times: Sequence[float] | Array) -> float:
 def review_order(spool: Spool, source: str, note: Callable[[str], None]) -> None:
     if spool.clashes > max(3, MAX_CLASH_SHARE * spool.given):
         raise UserError(
-            f"{source}: {spool.clashes:,} of {spool.given:,} rows repeat a time with other values. Either the "
-            "times have lost their seconds, or several series share a column: give each series its own"
+            f"{source}: {spool.clashes:,} of {spool.given:,} rows repeat a time with other values. Either "
+            "the times have lost their seconds, or several series share a column: give each series its own"
         )
     if spool.backward_steps > 0.75 * spool.given:
         note("the rows are newest first, and are read oldest first")
     elif spool.backward_steps:
         note(f"the time goes back {spool.backward_steps:,} time(s); the rows are read in time order")
     if repeats := spool.given - spool.rows:
-        note(
-            f"skipped {repeats:,} row(s) that repeat an earlier row's time, {spool.clashes:,} with other values"
-        )
+        note(f"skipped {repeats:,} row(s) that repeat a time, {spool.clashes:,} with other values")
 
 
 def review_pace(spool: Spool, step: float, note: Callable[[str], None], show: Callable[[float], str]) -> None:
@@ -85,11 +83,10 @@ def review_pace(spool: Spool, step: float, note: Callable[[str], None], show: Ca
             window = np.sort(gaps[start : start + PACE_ROWS])
             if changed := not 0.75 < (pace := window[len(window) // 2]) / step < 1.33:
                 note(
-                    f"from about {show(times[start])} rows come every {format_duration(pace)}, but durations are "
-                    f"counted at a step of {format_duration(step)}; split the input there, or give --step"
+                    f"from about {show(times[start])} rows come every {format_duration(pace)}, but "
+                    f"durations are counted at a step of {format_duration(step)}; choose a stretch with "
+                    "--start and --end, or give --step"
                 )
                 break
     if gap_count:
-        note(
-            f"{gap_count:,} gap(s) in time; the longest, {format_duration(longest[0])}, ends {show(longest[1])}"
-        )
+        note(f"{gap_count:,} gap(s); the longest, {format_duration(longest[0])}, ends {show(longest[1])}")

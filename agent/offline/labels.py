@@ -10,7 +10,7 @@ from agent.errors import UserError
 from agent.frame import Array, Counts, Mask
 from agent.offline.history import History
 from agent.sources.table.layout import column_names
-from agent.sources.table.lines import Lines
+from agent.sources.table.lines import Lines, Row
 from agent.sources.table.reader import TableOptions
 from agent.sources.table.times import TimeError, TimeReader
 from agent.sources.text import open_text, source_name
@@ -41,7 +41,8 @@ class Truth:
         times = self.times[self.scored]
         if not self.timed or not len(times):
             return np.repeat(self.times[self.scored & self.anomalous][:, None], 2, axis=1)
-        return self.spans[(self.spans[:, 1] >= times[0]) & (self.spans[:, 0] <= times[-1])]
+        within: Mask = (self.spans[:, 1] >= times[0]) & (self.spans[:, 0] <= times[-1])
+        return self.spans[within]
 
 
 def runs(flags: Mask) -> tuple[Counts, Counts]:
@@ -73,7 +74,7 @@ def read_spans(path: Path, options: TableOptions) -> Array:
     """In order of their starts. Both ends belong to an incident."""
     with open_text(path) as file:
         lines = Lines(file, source_name(path))
-        rows = []
+        rows: list[Row] = []
         while (chunk := lines.take())[1]:
             rows += lines.rows(*chunk)
     places = [_place(lines, edge) for edge in _EDGES]

@@ -97,7 +97,7 @@ def _history(source: str, spool: Spool, columns: Sequence[str], reading: Reading
     if not spool.rows:
         limited = math.isfinite(reading.start) or math.isfinite(reading.end)
         raise UserError(f"{source}: there are no rows of data" + " between --start and --end" * limited)
-    labels = reading.table.label_columns(columns, source)
+    labels = reading.table.label_columns(columns, source) if columns else []
     if not (names := tuple(name for name in columns if name not in labels)):
         raise UserError(f"{source}: no column holds numbers to judge")
     note, step = partial(_note, source), reading.step or usual_step(next(spool.times()))
@@ -106,9 +106,7 @@ def _history(source: str, spool: Spool, columns: Sequence[str], reading: Reading
     for label in labels:
         note(f"column {label!r} holds labels, and is no feature")
     if not timed:
-        note(
-            "no time column, so rows are independent and there is no verdict; else give --time-column or --step"
-        )
+        note("no time column (see --time-column, --step), so rows are independent and get no verdict")
     return History(source, spool, names, labels[0] if labels else None, timed, step)
 
 

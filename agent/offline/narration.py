@@ -7,8 +7,9 @@ import numpy as np
 
 from agent.config.durations import format_duration
 from agent.offline.history import History
-from agent.offline.terminal import local_time, printable
+from agent.offline.terminal import local_time
 from agent.pipeline import Judgement
+from agent.text import printable
 from agent.verdict.incident import Incident
 
 

@@ -4,8 +4,8 @@ import csv
 from collections.abc import Iterable
 from typing import TextIO
 
-from agent.offline.terminal import printable
 from agent.pipeline import Judgement
+from agent.text import printable
 
 
 class VerdictWriter:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from html import escape
 
-from agent.offline.terminal import printable
+from agent.text import printable
 
 STYLE = """
 :root { color-scheme: light dark; --line: #1f5fa8; --band: #1f5fa82b; --bad: #d1343438; --faint: #8885 }
@@ -13,10 +13,12 @@ h1 { font-size: 1.4rem; overflow-wrap: anywhere } h2 { font-size: 1.1rem; margin
 h3 { font-size: .95rem; margin: .9rem 0 0; overflow-wrap: anywhere } p { margin: .2rem 0 }
 svg { width: 100%; display: block } text { font-size: 12px; fill: currentColor; opacity: .75 }
 .seen { fill: none; stroke: var(--line); stroke-linecap: round; stroke-linejoin: round }
-.band { fill: var(--band) } .incident { fill: var(--bad) } .grid { stroke: var(--faint) } .bar { fill: var(--line) }
+.band { fill: var(--band) } .incident { fill: var(--bad) }
+.grid { stroke: var(--faint) } .bar { fill: var(--line) }
 .threshold { stroke: #d13434; stroke-dasharray: 4 3 }
 table { border-collapse: collapse; width: 100% }
-th, td { text-align: left; vertical-align: top; padding: .3rem .7rem .3rem 0; border-top: 1px solid var(--faint) }
+th, td { text-align: left; vertical-align: top; padding: .3rem .7rem .3rem 0 }
+tr { border-top: 1px solid var(--faint) }
 td:not(:last-child) { white-space: nowrap } td:last-child { overflow-wrap: anywhere }
 .shapes { display: grid; grid-template-columns: repeat(auto-fill, minmax(185px, 1fr)); gap: .6rem }
 figure { margin: 0; padding: .3rem; font-size: .8rem; border: 2px solid transparent; border-radius: 6px }
@@ -32,7 +34,8 @@ def page(title: str, body: Iterable[str]) -> str:
     head = (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">"
+        '<meta http-equiv="Content-Security-Policy" '
+        "content=\"default-src 'none'; style-src 'unsafe-inline'\">"
         f"<title>{text(title)}</title><style>{STYLE}</style><h1>{text(title)}</h1>"
     )
     return "\n".join([head, *body, "</html>\n"])

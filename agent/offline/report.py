@@ -104,7 +104,8 @@ class Report:
         # A band with one edge is open on the other side.
         lower, upper = np.nan_to_num(height(band[0]), nan=HEIGHT), np.nan_to_num(height(band[1]))
         shades = "".join(
-            f"M{self._points(span, upper)} {self._points(span[::-1], lower)}Z" for span in _spans(rows.any(0))
+            f"M{self._points(span, upper)} {self._points(span[::-1], lower)}Z"
+            for span in _spans(rows.sum(0) > 0)
         )
         marks = f'<path class="band" d="{shades}"/>{self._line(height(lows), height(highs))}'
         labels = {y: top - (top - bottom) * y / HEIGHT for y in (0.0, HEIGHT / 2, HEIGHT)}
@@ -124,7 +125,8 @@ class Report:
     def _chart(self, name: str, marks: str, labels: dict[float, str]) -> str:
         scale = WIDTH / self.slots
         parts = [
-            f'<rect class="incident" x="{span[0] * scale:.1f}" width="{max(2, len(span) * scale):.1f}" height="{HEIGHT}"/>'
+            f'<rect class="incident" x="{span[0] * scale:.1f}" '
+            f'width="{max(2, len(span) * scale):.1f}" height="{HEIGHT}"/>'
             for span in _spans(self.alarmed)
         ]
         for y, label in labels.items():
@@ -137,6 +139,7 @@ class Report:
                 if self.history.timed
                 else f"row {time:.0f}"
             )
+            parts.append(f'<path class="grid" d="M{share * WIDTH} 0V{HEIGHT + 5}"/>')
             parts.append(f'<text x="{share * WIDTH}" y="{HEIGHT + 17}" text-anchor="{anchor}">{label}</text>')
         box = f"{-LEFT} -8 {WIDTH + LEFT + 2} {HEIGHT + 30}"
         return f'<svg viewBox="{box}" role="img" aria-label="{text(name)}">{"".join(parts)}{marks}</svg>'

@@ -26,7 +26,7 @@ def with_frozen(settings: Settings, frozen: bool) -> Settings:
 
 
 def fitting(settings: Settings, history: History) -> Settings:
-    """For independent rows nothing persists or fades, and any deviation counts unless the user says otherwise."""
+    """For independent rows nothing persists or fades, and by default any deviation counts."""
     if history.timed:
         return settings
     for name, rule in settings.rules.enabled().items():

@@ -7,13 +7,9 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from agent.frame import Frame
+from agent.text import printable
 
 QUIET_SECONDS = 2  # Shorter jobs show no progress.
-
-
-def printable(text: str) -> str:
-    """Names from a file must not move the cursor."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def tell(message: str) -> None:

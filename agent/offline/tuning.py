@@ -1,4 +1,4 @@
-"""Choose a threshold on the validation part. Every figure that is reported comes from a real replay with it."""
+"""Choose a threshold on the validation part. Every reported figure comes from a real replay with it."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from agent.frame import Array, Mask, rows_in
 from agent.offline.evaluation import VERDICT, judgements
 from agent.offline.scoring import by_incident, by_sample
 from agent.offline.splitting import Part
+from agent.offline.terminal import tell
 from agent.offline.thresholds import Knob, gaps
 from agent.pipeline import Pipeline, PipelineSettings, State
 from agent.stats.streaks import streaks
@@ -77,6 +78,11 @@ class Tuner:
         """The keenest threshold before the budget is first broken."""
         truth, (levels, choices) = self.validation.truth, self._choices(by_peaks=True)
 
+        if pages_per_week * by_incident(truth, truth.scored).days < 7:
+            tell(
+                "the validation part is too short to afford a page, so the threshold is above all its scores"
+            )
+
         @cache
         def is_over(choice: int) -> bool:
             keys = self.knob.keys(self.settings, *choices[choice])
@@ -94,7 +100,7 @@ class Tuner:
 
     def _choices(self, by_peaks: bool) -> tuple[Array, Array]:
         history = self.validation.history
-        # A density's levels are worked out from its scores, which need an ε below its peak, as the default is.
+        # A density's levels come from its scores, which need an ε below its peak, as the default is.
         unset = {"epsilon": None, "log_epsilon": None} if self.knob.key == "epsilon" else {}
         found = judgements(
             Pipeline(self.knob.turned(self.settings, unset), history.step, self.state), history

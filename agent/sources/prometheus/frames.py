@@ -15,7 +15,7 @@ Labels = tuple[tuple[str, str], ...]
 
 
 class Columns:
-    """Only at the end is it known which labels tell series apart, so until then a column's name is a number."""
+    """Columns are numbered until the end, when it is known which labels tell their series apart."""
 
     def __init__(self, source: str, of_one_host: Collection[str] = ()) -> None:
         self.source, self.of_one_host = source, of_one_host

@@ -32,7 +32,7 @@ def find_separator(lines: Sequence[str]) -> str:
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> tuple[int | None, int]:
-    """The places of the header and of the first row of data. Titles and rows of units lie around the header."""
+    """The places of the header and of the first row of data. Titles and units may surround the header."""
     filled = [place for place, row in enumerate(rows) if "".join(row).strip()]
     holds_data = [_holds_data(rows[place]) for place in filled]
     starts = (n for n in range(len(filled)) if all(holds_data[n : n + 3]))

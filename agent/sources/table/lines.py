@@ -16,13 +16,13 @@ Row = tuple[int, list[str]]  # With the number of its line.
 
 
 class Lines:
-    """Finds the header at once; `take` then gives what follows it. `start` is text already read from `file`."""
+    """Finds the header at once; `take` then gives what follows it. `start` was already read from `file`."""
 
     def __init__(self, file: TextIO, name: str, start: str = "") -> None:
         self.file, self.name, self.taken = file, name, 0
         self._waiting = self._read(start)
         head = self._waiting[:HEAD_LINES]
-        if "\0" in head[0] if head else False:
+        if "\0" in "".join(head[:1]):
             raise self.error(1, "not text; save it as CSV")
         try:
             self.separator = find_separator(head)

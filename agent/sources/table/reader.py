@@ -90,19 +90,29 @@ class Table:
             self.note(f"skipped {count:,} row(s) {cause}, the first on line {line}")
         if self.clock.saw_local_time and not self.options.timezone:
             self.note("times without a zone are read as this machine's local time; --timezone changes that")
-        numeric = [name for name, column in self.columns.items() if column.numbers > column.unreadable]
+        return self._numeric_columns() if self.rows_read else []
+
+    def _numeric_columns(self) -> list[str]:
+        """An empty column stays, as it does in the live agent, unless all are empty."""
+        numeric = []
         for name, column in self.columns.items():
             line, text = column.first_unreadable
             example = f"{text[:40]!r} on line {line}"
-            if column.holds_labels and column.unreadable and name == self.labels[0] and name in numeric:
+            if (
+                column.unreadable
+                and [name] == self.labels[:1]
+                and (column.numbers or self.options.label_column)
+            ):
                 raise self.lines.error(line, f"{text[:40]!r} in {name!r} is no label; use 0 and 1")
-            if name not in numeric and self.rows_read:
-                self.note(f"skipped column {name!r}: " + (f"text, as {example}" if line else "no values"))
-            elif column.unreadable:
-                self.note(
-                    f"{name!r}: {column.unreadable:,} cell(s) are no number and count as missing: {example}"
-                )
-        return numeric
+            if column.unreadable and column.unreadable >= column.numbers:
+                self.note(f"skipped column {name!r}: it holds text, such as {example}")
+                continue
+            if column.unreadable:
+                self.note(f"{name!r}: {column.unreadable:,} cell(s) count as missing, such as {example}")
+            numeric.append(name)
+        if empty := [name for name in numeric if not self.columns[name].numbers]:
+            self.note(f"no values in {', '.join(empty)}")
+        return numeric if set(numeric) - {*empty, *self.labels} else []
 
     def _adopt_header(self, line: int, header: list[str], sample: Sequence[Sequence[str]]) -> None:
         if len(header) > MAX_COLUMNS:
@@ -135,7 +145,9 @@ class Table:
             lines = text.replace(separator + "\n", separator + "nan\n").split("\n")[:-1]
         plain = {place for place, name in self._places.items() if self.columns[name].is_plain}
         cells: dict[int, list[str]] = {place: [] for place in range(len(self.header)) if place not in plain}
-        keepers = {place: partial(_keep, column) for place, column in cells.items()}
+        keepers: dict[int | str, Callable[[str], float]] = {
+            place: partial(_keep, column) for place, column in cells.items()
+        }
         try:
             values = np.loadtxt(
                 lines, delimiter=separator, quotechar='"', comments=None, converters=keepers, ndmin=2
@@ -175,7 +187,7 @@ class Table:
     def _frame(self, lines: Sequence[int], values: Array, cells: Cells) -> Frame:
         times = self._times(lines, cells)
         if not (timed := ~np.isnan(times)).all():
-            for row in np.flatnonzero(~timed):
+            for row in np.flatnonzero(~timed).tolist():
                 self._skip(
                     lines[row], f"whose {self.time_names[0]!r} is no time that is known (see --time-format)"
                 )

@@ -73,7 +73,7 @@ class TimeReader:
         except TimeError as error:
             error.index = index
             raise
-        except (ValueError, OverflowError, OSError):
+        except (ValueError, OverflowError, OSError, re.error):
             return math.nan
         if abs(moment - self._previous) > 0:
             self._rising = moment > self._previous
@@ -101,6 +101,8 @@ class TimeReader:
         first, mark, second, third, hour, minute, seconds, fraction, half, offset = match.groups("")
         if first.isdigit() and len(first) == 4:
             year, month, day = first, second, third
+        elif mark == "-" and second.isdigit() and len(third) < 4:
+            raise TimeError("may have the year first or last: give a --time-format such as '%y-%m-%d %H:%M'")
         elif first.isalpha() or (second.isdigit() and self.form == "month-first"):
             month, day, year = first, second, third
         elif second.isalpha() or mark == "." or self.form == "day-first":
