@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SYSTEMD_SANDBOX ?= systemd-sandbox
-BENCHMARKS ?= large_host
+BENCHMARKS ?= large_host history_speed fleet
 export OPENBLAS_NUM_THREADS := 1
 
 .PHONY: run test lint test-systemd bench wheels
@@ -25,7 +25,9 @@ lint: $(VENV)/.dev-installed
 test-systemd: $(VENV)/.dev-installed
 	SYSTEMD_SANDBOX="$(SYSTEMD_SANDBOX)" $(BIN)/pytest --verbose tests/service/under_systemd.py $(ARGS)
 
-bench: $(VENV)/.dev-installed
+# The benchmarks that need neither root nor outside data.
+bench: | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[bench]'
 	set -e; for name in $(BENCHMARKS); do echo "== $$name"; PATH="$(abspath $(BIN)):$$PATH" python benchmarks/$$name.py; done
 
 # Everything that `systemd/install.sh --wheels dist/wheels` needs, with or without --models.
