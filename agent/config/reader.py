@@ -1,7 +1,7 @@
 """Fill settings from a YAML file. Every error gives the file, the line, the key and the cause."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
@@ -18,12 +18,13 @@ MAX_VALUES = 50_000  # Counted with aliases expanded.
 
 Settings = TypeVar("Settings")
 Key = tuple[str, ...]
+Entries = dict[str, tuple[yaml.Node, yaml.Node]]  # The nodes of each key and of its value.
 
 
 def load(path: Path | None, kind: type[Settings]) -> Settings:
     """Without a path, the defaults. Paths in the file may start with $VARIABLE or be relative to it."""
     root = _compose(path) if path else None
-    return _Reader(path).read(root, kind, (), None) if path and root else kind()  # type: ignore[no-any-return]
+    return _Reader(path, kind).read(root, kind, (), None) if path and root else kind()
 
 
 def has_section(path: Path | None, name: str) -> bool:
@@ -40,25 +41,29 @@ def _compose(path: Path) -> yaml.Node | None:
         depth = 0
         for event in yaml.parse(content, yaml.SafeLoader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH:
+            if depth > MAX_DEPTH and event.start_mark:
                 raise ConfigError(f"{path}:{event.start_mark.line + 1}: nested more than {MAX_DEPTH} deep")
-        return yaml.compose(content, yaml.SafeLoader)  # type: ignore[no-any-return]
+        return yaml.compose(content, yaml.SafeLoader)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         # PyYAML's own text quotes the line, which may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        hint = "; put a pattern that starts with * in quotes" if "alias" in cause else ""
-        hint = "; indent with spaces, not tabs" if r"'\t'" in cause else hint
-        raise ConfigError(f"{path}:{line}: not valid YAML: {cause}{hint}") from None
+        if "alias" in cause:
+            cause = "* must name an anchor; put text that starts with * in quotes"
+        elif r"'\t'" in cause:
+            cause = "indent with spaces, not tabs"
+        raise ConfigError(f"{path}:{line}: not valid YAML: {cause}") from None
+    except (ValueError, OverflowError):
+        raise ConfigError(f"{path}: not valid YAML: an escape or a directive is out of range") from None
     except yaml.reader.ReaderError as error:
         raise ConfigError(f"{path}: not UTF-8 text: {error.reason} at position {error.position}") from None
 
 
 class _Reader:
-    def __init__(self, path: Path) -> None:
-        self.path, self.values_read = path, 0
+    def __init__(self, path: Path, kind: type) -> None:
+        self.path, self.kind, self.values_read = path, kind, 0
         self.nodes: dict[Key, yaml.Node] = {}
 
     def error(self, node: yaml.Node, key: Key, cause: str) -> ConfigError:
@@ -68,28 +73,38 @@ class _Reader:
 
     def read(self, node: yaml.Node, hint: Any, key: Key, default: Any) -> Any:
         self.nodes[key] = node
-        self.values_read += 1
-        if self.values_read > MAX_VALUES:
-            raise self.error(node, key, f"a config may hold {MAX_VALUES} values at most")
+        self._count(node, key)
         kind, marks, optional = unwrap(hint)
         if optional and _is_null(node):
             return None
         if is_dataclass(kind):
             return self._section(node, kind, key, default)
         if get_origin(kind) is Mapping:
-            entries = self._entries(node, key, str).items()
-            return {
-                name: self.read(value, get_args(kind)[1], (*key, name), None) for name, (_, value) in entries
-            }
+            return self._mapping(node, get_args(kind)[1], key)
         if get_origin(kind) is tuple:
             items = node.value if isinstance(node, yaml.SequenceNode) else [] if _is_null(node) else [node]
             return tuple(self.read(item, get_args(kind)[0], key, None) for item in items)
         return self._scalar(node, kind, marks, key)
 
+    def _count(self, node: yaml.Node, key: Key) -> None:
+        self.values_read += 1
+        if self.values_read > MAX_VALUES:
+            raise self.error(node, key, f"too many values: a config may hold {MAX_VALUES} at most")
+
+    def _mapping(self, node: yaml.Node, hint: Any, key: Key) -> dict[str, Any]:
+        values = {}
+        for name, (name_node, value) in self._entries(node, key, str).items():
+            if ":" in name and Hidden in unwrap(hint)[1]:  # `user:secret` is one key, and must not be shown.
+                raise self.error(name_node, key, "a name cannot hold a colon; put a space after it")
+            values[name] = self.read(value, hint, (*key, name), None)
+        return values
+
     def _scalar(self, node: yaml.Node, kind: Any, marks: tuple[Any, ...], key: Key) -> Any:
         if not isinstance(node, yaml.ScalarNode) or _is_null(node):
             raise self.error(node, key, "needs a single value")
         if kind is Path:
+            if not (node.value and node.value.isprintable()):
+                raise self.error(node, key, "not a path")
             return self.path.absolute().parent / os.path.expandvars(node.value)
         try:
             return parse_scalar(node.value, kind, marks)
@@ -105,8 +120,7 @@ class _Reader:
         defaults = vars(default) if is_dataclass(default) else defaults
         for name, (name_node, value) in self._entries(node, key, str.lower).items():
             if name not in defaults:
-                cause = f"unknown key; the nearest valid one is {nearest(name, defaults)}"
-                raise self.error(name_node, (*key, name[:60]), cause)
+                raise self.error(name_node, (*key, name[:60]), self._unknown(name, defaults))
             given[name] = self.read(value, hints[name], (*key, name), defaults[name])
         if absent := [name for name, value in defaults.items() if value is MISSING and name not in given]:
             raise self.error(node, key, f"needs the key {absent[0]}")
@@ -116,20 +130,39 @@ class _Reader:
             key += error.key
             raise self.error(self.nodes.get(key, node), key, str(error)) from None
 
-    def _entries(self, node: yaml.Node, key: Key, spelling: Any) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+    def _unknown(self, name: str, choices: Mapping[str, Any]) -> str:
+        homes = [".".join(key[:-1]) or "no other key" for key in _all_keys(self.kind) if key[-1] == name]
+        if len(homes) == 1:
+            return f"unknown key here; it belongs under {homes[0]}"
+        return f"unknown key; the nearest valid one is {nearest(name, choices)}"
+
+    def _entries(self, node: yaml.Node, key: Key, spelling: Any, depth: int = 0) -> Entries:
         if _is_null(node):
             return {}
         if not isinstance(node, yaml.MappingNode):
             raise self.error(node, key, "needs `key: value` lines")
-        entries: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        entries: Entries = {}
         for name_node, value in node.value:
+            self._count(name_node, key)
             if not isinstance(name_node, yaml.ScalarNode):
                 raise self.error(name_node, key, "a key must be plain text")
             if (name := spelling(name_node.value)) in entries:
                 first = entries[name][0].start_mark.line + 1
                 raise self.error(name_node, (*key, name), f"repeats the key on line {first}")
             entries[name] = name_node, value
+        if shared := entries.pop("<<", None):
+            if depth > MAX_DEPTH:
+                raise self.error(node, key, f"merges are nested more than {MAX_DEPTH} deep")
+            for source in shared[1].value if isinstance(shared[1], yaml.SequenceNode) else shared[1:]:
+                entries = self._entries(source, key, spelling, depth + 1) | entries
         return entries
+
+
+def _all_keys(section: Any) -> Iterator[Key]:
+    for name, hint in get_type_hints(section, include_extras=True).items():
+        yield (name,)
+        if is_dataclass(kind := unwrap(hint)[0]):
+            yield from ((name, *key) for key in _all_keys(kind))
 
 
 def _is_null(node: yaml.Node) -> bool:

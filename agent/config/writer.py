@@ -52,4 +52,6 @@ def _plain(value: Any, hint: Any, usual: Any = None) -> Any:
         return "<secret>"
     if InSeconds in marks:
         return format_duration(value)
-    return str(value) if isinstance(value, Path) else float(value) if isinstance(value, float) else value
+    if isinstance(value, float):  # numpy's floats too, which YAML would not take.
+        return int(value) if value.is_integer() and abs(value) < 1e15 else float(value)
+    return str(value) if isinstance(value, Path) else value

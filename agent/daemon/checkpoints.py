@@ -1,6 +1,7 @@
-"""When the state is saved: once an interval, and at most once more to keep an incident or the warm-up."""
+"""When the state is saved: once an interval, and about once more to keep an incident or the warm-up."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 
@@ -19,7 +20,7 @@ class Checkpoints:
     def __init__(self, folder: StateFolder, state: Callable[[], State], interval: float) -> None:
         self.interval, self._folder, self._state = interval, folder, state
         self._worker = Worker("checkpoints", backlog=1)
-        self._last_save = self._next_extra = time.monotonic()
+        self._last_save, self._next_extra = time.monotonic(), -math.inf
         self._extra_at: float | None = None
 
     def save(self) -> None:
@@ -35,7 +36,8 @@ class Checkpoints:
         if now >= self._last_save + wait:
             self.save()
         elif self._extra_at is not None and now >= self._extra_at:
-            self._next_extra = now + self.interval
+            # One unused turn is kept, so that an incident soon after the warm-up is saved too.
+            self._next_extra = max(self._next_extra + self.interval, now)
             self.save()
 
     def finish(self) -> None:

@@ -29,6 +29,7 @@ class StateFolder:
         self._is_locked = False
         try:
             self._lock()
+            self._probe()
         except OSError as error:
             self._cannot_save(error)
 
@@ -94,6 +95,14 @@ class StateFolder:
                 ) from None
             raise
         self._is_locked = True
+
+    def _probe(self) -> None:
+        """A full or read-only disk should show now, and not at the first checkpoint."""
+        probe = self.path / ".probe"
+        try:
+            probe.write_bytes(b"\n")
+        finally:
+            probe.unlink(missing_ok=True)
 
     def _clear_the_way(self) -> None:
         if self._unwanted and os.path.lexists(self._file):

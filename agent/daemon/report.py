@@ -14,6 +14,7 @@ from agent.daemon.history import CURVES, Point, curves_of
 from agent.daemon.metrics import Health
 from agent.daemon.monitor import Snapshot
 from agent.features.settings import resolve
+from agent.frame import Array
 
 MAX_CHARTS = 60
 
@@ -45,16 +46,17 @@ def status_report(view: Snapshot, health: Health, is_ticking: bool) -> dict[str,
 def with_history(report: dict[str, Any], points: Sequence[Point]) -> dict[str, Any]:
     """Adds the recent past of the strangest features."""
     names = tuple(feature["name"] for feature in report["features"][:MAX_CHARTS])
-    table = curves_of(points, names)
-    # Four digits are more than a chart can show, unless a feature moves little for its size.
-    with np.errstate(all="ignore"):
-        spread = np.fmax.reduce(table[:, :2], axis=(1, 2)) - np.fmin.reduce(table[:, :2], axis=(1, 2))
-        decimals = np.nan_to_num(3 - np.floor(np.log10(spread)), nan=4, posinf=4, neginf=0).astype(int)
-        rounded = [np.where(np.isfinite(t), t.round(d), None) for t, d in zip(table, decimals, strict=True)]  # type: ignore[call-overload]
-    curves = {
-        name: dict(zip(CURVES, t.tolist(), strict=True)) for name, t in zip(names, rounded, strict=True)
-    }
+    tables = zip(names, curves_of(points, names), strict=True)
+    curves = {name: dict(zip(CURVES, _rounded(table), strict=True)) for name, table in tables}
     return report | {"history": {"times": [point.time for point in points], "features": curves}}
+
+
+def _rounded(curves: Array) -> list[list[float | None]]:
+    """To a ten-thousandth of their range or so, which is finer than a chart and keeps the reply short."""
+    known = curves[np.isfinite(curves)]
+    size = (np.ptp(known) or abs(known[0])) if len(known) else 0
+    rounded = curves.round(4 - math.floor(math.log10(size))) if size else curves
+    return [[value if math.isfinite(value) else None for value in curve] for curve in rounded.tolist()]
 
 
 def _status(view: Snapshot) -> str:

@@ -53,8 +53,6 @@ class ServerSettings:
         except ValueError as error:
             raise SettingError(str(error), "listen") from None
         for user, hashed in self.basic_auth_users.items():
-            if ":" in user:
-                raise SettingError("a user's name cannot hold a colon", "basic_auth_users", user)
             if not _BCRYPT.fullmatch(hashed):
                 cause = "not a bcrypt hash of cost 4 to 16; make one with `htpasswd -nBC 10 ''`"
                 raise SettingError(cause, "basic_auth_users", user)

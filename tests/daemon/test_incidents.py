@@ -1,0 +1,143 @@
+"""An incident, from the sample to the log, the metrics and the terminal."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from agent.daemon.announcer import Announcer, resources_of
+from agent.verdict.incident import Event, Incident, Lead, Process
+from tests.agents import hostsigma
+from tests.daemon.stage import MEMORY, PROCESS, WARM, of
+from tests.programs import fetch, promtool, wait_until
+
+
+def test_an_incident_is_explained_everywhere_and_survives_a_restart(stage):
+    with stage.hog() as pid, stage.agent() as agent:
+        cold = stage.advance(10)
+        assert (cold["hostsigma_ready"], cold["hostsigma_incidents_total"], cold[of("feature_value")]) == (
+            0,
+            0,
+            0.25,
+        )
+        assert "warming up" in agent.command("status").stdout
+
+        metrics = stage.open_incident()
+        assert metrics["hostsigma_incidents_total"] == metrics[of("feature_anomaly")] == 1
+        assert metrics[of("incident_feature_value")] == pytest.approx(0.9)
+        assert metrics[of("incident_feature_lower")] < 0.25 < metrics[of("incident_feature_upper")] < 0.9
+        assert metrics['hostsigma_rule_events_total{rule="three_sigma"}'] == 1
+        assert metrics[f'hostsigma_rule_feature_flag{{feature="{MEMORY}",rule="three_sigma"}}'] == 1
+        line = wait_until(lambda: re.search("incident 1 opened.*", agent.log))[0]
+        assert f"{MEMORY} 0.9, usually 0." in line
+        assert line.endswith(rf'top process <img src=x>"\x1b[ ({pid})')
+        assert b"img src=x" not in fetch(f"{agent.url}/metrics")
+
+        status = agent.command("status")
+        assert status.returncode == 1 + metrics["hostsigma_anomaly_critical"]
+        assert f"({pid})" in status.stdout
+        assert "\x1b" not in status.stdout + agent.log
+
+        stage.use_memory(0.25)
+        metrics = stage.advance(600)
+        assert metrics["hostsigma_anomaly"] == metrics[of("feature_anomaly")] == 0
+        assert of("incident_feature_value") not in metrics
+        wait_until(lambda: "incident 1 ended as recovered" in agent.log)
+        agent.stop()
+
+    with stage.agent() as agent:
+        assert agent.metrics()["hostsigma_ready"] == 1
+        assert agent.metrics()["hostsigma_incidents_total"] == 0
+        status = hostsigma("status", "--json", "--url", agent.address)
+        (incident,) = json.loads(status.stdout)["incidents"]
+        assert (status.returncode, incident["outcome"], incident["processes"][0]["name"]) == (
+            0,
+            "recovered",
+            PROCESS,
+        )
+
+
+def test_every_metric_is_clean_and_documented(stage):
+    with stage.hog(), stage.agent(web={"export_process_names": True}) as agent:
+        stage.open_incident()
+        wait_until(lambda: "top process" in agent.log)
+        text, metrics = fetch(f"{agent.url}/metrics").decode(), agent.metrics()
+    assert any(f'process="{PROCESS}",resource="memory"' in series for series in metrics)
+    assert len(metrics) <= 500
+    assert {
+        value for series, value in metrics.items() if re.match(r"\w+(_flag|_anomaly|_ready)\b", series)
+    } == {0, 1}
+    manual = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
+    assert set(re.findall(r"# TYPE (\w+)", text)) <= set(re.findall(r"`(hostsigma_\w+)", manual))
+    assert promtool("check", "metrics", stdin=text) == ""
+
+
+def test_an_incident_between_two_scrapes_is_seen(stage):
+    with stage.agent(verdict={"hold": "5s"}, web={"flag_hold": "20m"}) as agent:
+        stage.open_incident()
+        stage.use_memory(0.25)
+        metrics = stage.advance(600)
+        assert agent.status()["status"] == "normal"
+        assert metrics["hostsigma_anomaly"] == metrics['hostsigma_rule_flag{rule="three_sigma"}'] == 1
+        assert metrics[of("incident_feature_value")] == pytest.approx(0.9)
+        assert agent.metrics()["hostsigma_anomaly"] == 1, "a second scraper must see it too"
+        assert stage.advance(610)["hostsigma_anomaly"] == 0
+
+
+def test_an_incident_outlives_the_crash_that_it_leads_to(stage):
+    with stage.agent(state={"save_interval": "1h"}) as agent:
+        stage.advance(WARM)
+        wait_until((agent.state_dir / "state.zip").exists, "the checkpoint after the warm-up")
+        before = (agent.state_dir / "state.zip").stat().st_ino
+        stage.open_incident()
+        wait_until(
+            lambda: (agent.state_dir / "state.zip").stat().st_ino != before, "the incident's checkpoint"
+        )
+    with stage.agent() as agent:
+        assert len(agent.status()["incidents"]) == 1
+
+
+@pytest.mark.parametrize("hours", [1, -1])
+def test_a_clock_step_raises_nothing_and_stalls_nothing(stage, hours):
+    with stage.agent() as agent:
+        before = stage.advance(WARM)
+        after = stage.advance(200, set_clock_by=3600 * hours)
+        times = json.loads(fetch(f"{agent.url}/api/history"))["history"]["times"]
+    passed = {
+        name: after[f"hostsigma_{name}"] - before[f"hostsigma_{name}"]
+        for name in ("samples_total", "last_sample_timestamp_seconds")
+    }
+    assert passed == pytest.approx(
+        {"samples_total": 200, "last_sample_timestamp_seconds": 200 + 3600 * hours}, abs=0.01
+    )
+    assert after["hostsigma_incidents_total"] == after["hostsigma_missed_ticks_total"] == 0
+    assert after["hostsigma_ready"] == 1
+    assert times == sorted(times)
+
+
+def incident(*features, seen=1):
+    return Incident(1, 0, 2, False, (), tuple(Lead(name, seen, 0.5, 0, 0.6, 2) for name in features))
+
+
+def test_processes_are_blamed_only_for_what_they_can_cause():
+    assert resources_of(incident("swap_used_ratio", "load_per_core_ratio", MEMORY)) == ["memory", "cpu"]
+    assert not resources_of(incident("cpu_steal_ratio", "cpu_iowait_ratio", "/cpu:filesystem_used_ratio"))
+    assert not resources_of(incident("cpu_busy_ratio", seen=0))
+
+
+def test_processes_are_looked_up_once_for_each_resource_that_joins(monkeypatch, caplog):
+    asked, named = [], {}
+
+    def top_processes(resource):
+        asked.append(resource)
+        return (Process(f"{resource}-hog", 7, None, resource, 0.5),)
+
+    monkeypatch.setattr("agent.daemon.announcer.top_processes", top_processes)
+    announcer, both = Announcer(named.__setitem__), incident(MEMORY, "cpu_busy_ratio")
+    stages = {"opened": incident("cpu_busy_ratio"), "joined": both, "escalated": both}
+    announcer.announce(Event(kind, 0, state) for kind, state in stages.items())
+    announcer.finish()
+    assert asked == ["cpu", "memory"]
+    assert [process.name for process in named[1]] == ["memory-hog", "cpu-hog"]
+    assert caplog.messages[-1].startswith(f"incident 1 became critical: {MEMORY} 1, usually 0 to 0.6; cpu")

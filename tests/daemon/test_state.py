@@ -1,0 +1,158 @@
+"""The state folder under faults, and starting from a state that was learned elsewhere."""
+
+import os
+import random
+import shutil
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from agent import store
+from agent.config.settings import Config
+from agent.daemon.checkpoints import Checkpoints
+from agent.daemon.folder import StateFolder
+from agent.daemon.startup import starting_state
+from agent.errors import ConfigError
+from agent.frame import Frame
+from agent.pipeline import Pipeline
+from agent.store import StateError, load_state, save_state
+from tests.agents import hostsigma
+from tests.daemon.stage import MEMORY, WARM, of
+from tests.programs import need
+
+SAMPLE = Frame(np.array([2e9]), np.array([[0.5]]), (MEMORY,))
+
+
+def learned(step=1, name=MEMORY):
+    pipeline, values = Pipeline(Config(), step), np.random.default_rng(0).normal(0.5, 0.01, (WARM, 1))
+    pipeline.process(Frame(1.7e9 + step * np.arange(WARM), values, (name,)))
+    return pipeline.state()
+
+
+@pytest.fixture
+def saved(tmp_path):
+    save_state(tmp_path / "state.zip", learned())
+    return tmp_path / "state.zip"
+
+
+def test_damage_anywhere_is_noticed_or_harmless(saved):
+    whole, good, chance = saved.read_bytes(), load_state(saved), random.Random(0)
+    for place in chance.sample(range(len(whole)), 100):
+        saved.write_bytes(whole[:place])
+        with pytest.raises(StateError):
+            load_state(saved)
+        saved.write_bytes(
+            whole[:place] + bytes([whole[place] ^ 1 << chance.randrange(8)]) + whole[place + 1 :]
+        )
+        try:
+            state = load_state(saved)
+        except StateError:
+            continue
+        np.testing.assert_equal(vars(state), vars(good))
+
+
+def test_a_pickle_is_never_loaded(saved):
+    with zipfile.ZipFile(saved, "w") as archive:
+        header = (
+            f'{{"format": {store.FORMAT}, "step": 1, "features": {{}}, "incidents": [], "arrays": ["x"]}}'
+        )
+        archive.writestr(store.HEADER, header)
+        with archive.open("x.npy", "w") as member:
+            np.save(member, np.array([print]))
+    with pytest.raises(StateError, match="pickle"):
+        load_state(saved)
+
+
+@pytest.mark.parametrize("fault", ["truncated", "newer", "another step", "other shapes"])
+def test_an_unusable_state_is_set_aside_and_never_overwritten(saved, fault, monkeypatch):
+    state = learned(step=60 if fault == "another step" else 1)
+    if fault == "other shapes":
+        state = replace(state, arrays={name: np.zeros((2, 0, 3)) for name in state.arrays})
+    for number in (1, 2):
+        with monkeypatch.context() as patch:
+            patch.setattr(store, "FORMAT", store.FORMAT + (fault == "newer"))
+            patch.setattr("fcntl.flock", lambda *_: None)
+            save_state(saved, state)
+            folder = StateFolder(saved.parent)
+        if fault == "truncated":
+            os.truncate(saved, 1000)
+        content = saved.read_bytes()
+        assert starting_state(Config(), folder, None, SAMPLE) is None
+        folder.save(learned())
+        assert (folder.load_succeeded, folder.save_succeeded) == (False, True)
+        assert saved.with_name(f"state.unusable-{number}.zip").read_bytes() == content
+
+
+def test_a_save_that_fails_halfway_leaves_the_old_state(saved):
+    whole = saved.read_bytes()
+    with pytest.raises(ValueError, match="pickle"):
+        save_state(saved, replace(learned(), arrays={"good": np.ones(9), "bad": np.array([print])}))
+    assert [path.read_bytes() for path in saved.parent.iterdir()] == [whole]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root to mount")
+@pytest.mark.parametrize("fault", ["head -c 1M /dev/zero > $0/filler", "mount -o remount,ro $0"])
+def test_monitoring_goes_on_with_a_full_or_read_only_disk(stage, saved, fault):
+    if os.system(f"{need('unshare')} --mount true"):
+        pytest.skip("needs a mount namespace")
+    (stage.folder / "state").mkdir()
+    script = f'mount -t tmpfs -o size=1M none $0 && cp {saved} $0 && {fault}; exec "$@"'
+    with stage.agent(launcher=["unshare", "--mount", "sh", "-c", script, stage.folder / "state"]) as agent:
+        assert agent.metrics()["hostsigma_state_last_save_successful"] == 0
+        metrics = stage.advance(200)
+        assert (metrics["hostsigma_state_last_save_successful"], metrics["hostsigma_ready"]) == (0, 1)
+        assert metrics["hostsigma_samples_total"] == 201
+        assert agent.log.count("cannot save the state") == 1
+        inside = agent.state_dir.relative_to("/")
+        shutil.copy(f"/proc/{agent.process.pid}/root/{inside}/state.zip", stage.folder / "kept")
+        assert (stage.folder / "kept").read_bytes() == saved.read_bytes()
+        agent.stop()
+
+
+def test_two_agents_cannot_share_a_folder_or_a_port(stage):
+    with stage.agent() as agent:
+        done = hostsigma("run", "--listen", "127.0.0.1:0", "--state-dir", agent.state_dir)
+        assert (done.returncode, "another agent uses it" in done.stderr) == (1, True)
+        done = hostsigma("run", "--listen", agent.address, "--state-dir", stage.folder / "other")
+        assert done.stderr == f"hostsigma: cannot listen on {agent.address}: Address already in use\n"
+        assert agent.command("status").returncode == 0
+
+
+def test_checkpoints_are_rationed_however_much_happens(tmp_path, monkeypatch):
+    now, saves = [0], []
+    monkeypatch.setattr("agent.daemon.checkpoints.time.monotonic", lambda: now[0])
+    monkeypatch.setattr("agent.daemon.checkpoints.Worker.submit", lambda *_: saves.append(now[0]))
+    checkpoints = Checkpoints(StateFolder(tmp_path), learned, Config().state.save_interval)
+    for now[0] in range(0, 86400, 5):
+        checkpoints.save_if_due(has_news=True)
+    assert 24 <= len(saves) < 50
+    assert max(np.diff(saves)) <= Config().state.save_interval
+
+
+def test_a_frozen_initial_state_judges_at_once_and_keeps_the_folders_own(stage, saved):
+    own = stage.folder / "state/state.zip"
+    own.parent.mkdir()
+    own.write_bytes(b"earlier")
+    stage.use_memory(0.5)
+    with stage.agent("--initial-state", saved, "--frozen") as agent:
+        before = agent.metrics()
+        assert before["hostsigma_ready"] == 1
+        stage.use_memory(0.9)
+        after = stage.advance(120)
+        assert (after["hostsigma_anomaly"], after[of("feature_mean")]) == (1, before[of("feature_mean")])
+        assert "frozen" in agent.command("relearn").stderr
+        assert f"kept as {own.with_name('state.replaced-1.zip')}" in agent.log
+    assert own.with_name("state.replaced-1.zip").read_bytes() == b"earlier"
+
+
+@pytest.mark.parametrize(
+    ("difference", "cause"),
+    [({"step": 60}, "a step of 60s"), ({"name": "x"}, r"no feature in common.*\(x\)")],
+)
+def test_an_initial_state_that_does_not_fit_is_refused_and_nothing_is_moved(saved, difference, cause):
+    save_state(initial := saved.with_name("initial"), learned(**difference))
+    with pytest.raises(ConfigError, match=cause):
+        starting_state(Config(), StateFolder(saved.parent), initial, SAMPLE)
+    assert sorted(saved.parent.iterdir()) == [initial, saved]

@@ -1,0 +1,186 @@
+import base64
+import gzip
+import http.client
+import socket
+import ssl
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+import bcrypt
+import psutil
+import pytest
+import trustme
+
+from agent.errors import ConfigError
+from agent.web.access import Access
+from agent.web.routes import Response, Route, health_routes
+from agent.web.server import MAX_CONNECTIONS, Server
+from agent.web.settings import ServerSettings, TlsSettings
+from tests.agents import parse_metrics, running_agent
+
+BODY = b"x 1\n" * 1000
+ROUTES = {
+    "/": Route(lambda _: Response(b"page")),
+    "/metrics": Route(lambda _: Response(BODY), "scrapers"),
+    "/broken": Route(lambda _: 1 / 0),
+    **health_routes(is_healthy=lambda: True, is_ready=lambda: False),
+}
+LOOPBACK = ServerSettings("127.0.0.1:0")
+
+
+@contextmanager
+def serving(**keys):
+    with Server(replace(LOOPBACK, **keys), ROUTES) as server:
+        yield server
+
+
+def connect(server, context=None, source="127.0.0.1"):
+    kind = http.client.HTTPSConnection if context else http.client.HTTPConnection
+    options = {"context": context} if context else {}
+    return kind(urlsplit(server.url).netloc, timeout=10, source_address=(source, 0), **options)
+
+
+def ask(connection, path, method="GET", **headers):
+    connection.request(method, path, headers={key.replace("_", "-"): text for key, text in headers.items()})
+    response = connection.getresponse()
+    return response.status, response.read()
+
+
+def basic(credentials):
+    return f"Basic {base64.b64encode(credentials.encode()).decode()}"
+
+
+@pytest.fixture(scope="module")
+def authority():
+    return trustme.CA()
+
+
+@pytest.fixture
+def tls(authority, tmp_path):
+    certificate = authority.issue_cert("127.0.0.1")
+    certificate.cert_chain_pems[0].write_to_path(tmp_path / "cert.pem")
+    certificate.private_key_pem.write_to_path(tmp_path / "key.pem")
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    return TlsSettings(tmp_path / "cert.pem", tmp_path / "key.pem")
+
+
+def client(authority, certificate=None):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    authority.configure_trust(context)
+    if certificate:
+        certificate.configure_cert(context)
+    return context
+
+
+def test_one_connection_serves_many_requests():
+    with serving() as server:
+        connection = connect(server)
+        assert ask(connection, "/metrics?x=1") == (200, BODY)
+        first = connection.sock
+        assert gzip.decompress(ask(connection, "/metrics", Accept_Encoding="gzip")[1]) == BODY
+        assert ask(connection, "/metrics", "HEAD") == (200, b"")
+        paths = {"/-/healthy": 200, "/-/ready": 503, "/other": 404, "/static/../x": 404, "/broken": 500}
+        assert {path: ask(connection, path)[0] for path in paths} == paths
+        assert connection.sock is first
+        assert ask(connection, "/", "POST")[0] == 405
+
+
+@pytest.mark.parametrize(
+    ("request_bytes", "status"),
+    [
+        (b"GET /" + b"a" * 20_000, b"431"),
+        (b"GET / HTTP/1.1\r\n" + (b"A: " + b"a" * 999 + b"\r\n") * 20, b"431"),
+        (b"GET / HTTP/1.1\r\nContent-Length: 99999999999\r\n\r\n", b"413"),
+        (b"\x16\x03\x01 not http at all\r\n\r\n", b"400"),
+    ],
+    ids=["line", "headers", "body", "noise"],
+)
+def test_an_oversized_or_malformed_request_is_refused_without_waiting_for_its_end(request_bytes, status):
+    with serving() as server, socket.create_connection(("127.0.0.1", urlsplit(server.url).port), 10) as line:
+        line.sendall(request_bytes)
+        assert line.recv(12) == b"HTTP/1.1 " + status
+        assert ask(connect(server), "/")[0] == 200
+
+
+def test_without_authentication_the_page_is_for_this_host_only():
+    access = Access(LOOPBACK)
+    assert all(access.trusts(peer, "[::1]:80") for peer in ("127.0.0.1", "::1", "::ffff:127.0.0.1"))
+    assert not any(
+        access.trusts(peer, "localhost") for peer in ("192.0.2.1", "::ffff:192.0.2.1", "fe80::1%a")
+    )
+    with serving() as server:
+        assert ask(connect(server), "/", Host="localhost:8080")[0] == 200
+        paths = {"/": 403, "/metrics": 200, "/-/healthy": 200}
+        assert {path: ask(connect(server), path, Host="rebound.example")[0] for path in paths} == paths
+
+
+def test_passwords_and_tokens(tmp_path):
+    (tmp_path / "token").write_text("t0ken\n")
+    hashed = bcrypt.hashpw("pä:ss".encode(), bcrypt.gensalt(4)).decode().replace("$2b$", "$2y$")
+    with serving(basic_auth_users={"ops": hashed}, bearer_token_file=tmp_path / "token") as server:
+        connection = connect(server)
+        for good in (basic("ops:pä:ss"), basic("ops:pä:ss"), "bearer t0ken", basic("anyone:t0ken")):
+            assert ask(connection, "/", Authorization=good, Host="any.example")[0] == 200
+        wrong = [basic("ops:"), basic("eve:pä:ss"), basic("ops:" + "x" * 999), basic("ops:pä:ss\0x")]
+        for bad in (*wrong, "", "Bearer", "Bearer t0ke", "Bearer é", "Basic é", "Basic a", "t0ken"):
+            assert ask(connection, "/metrics", Authorization=bad)[0] == 401, bad
+        assert ask(connection, "/-/healthy")[0] == 200
+
+
+def test_client_certificates_and_their_withdrawal(authority, tls, tmp_path):
+    verifying = {"client_ca_file": tmp_path / "ca.pem", "client_auth_type": "RequireAndVerifyClientCert"}
+    strict = replace(tls, **verifying, client_allowed_sans=("prometheus.example",))
+    with serving(tls_server_config=tls) as server:
+        earlier = connect(server, client(authority))
+        assert ask(earlier, "/metrics")[0] == 200
+        server.admit_by(server.access_for(replace(LOOPBACK, tls_server_config=strict)))
+        known, other = (
+            client(authority, authority.issue_cert(f"{x}.example")) for x in ("prometheus", "other")
+        )
+        assert ask(connect(server, known), "/", Host="any.example")[0] == 200
+        assert ask(connect(server, other), "/metrics")[0] == 403
+        forged = client(authority, trustme.CA().issue_cert("prometheus.example"))
+        for refused in (
+            earlier,
+            connect(server),
+            connect(server, client(authority)),
+            connect(server, forged),
+        ):
+            with pytest.raises((OSError, http.client.HTTPException)):
+                ask(refused, "/metrics")
+
+
+def test_bad_files_are_named(authority, tls, tmp_path):
+    authority.issue_cert("other").private_key_pem.write_to_path(tmp_path / "other.pem")
+    (tmp_path / "empty").touch()
+    for keys, cause in [
+        ({"tls_server_config": replace(tls, key_file=tmp_path / "other.pem")}, "not the certificate's"),
+        ({"tls_server_config": replace(tls, key_file=tmp_path / "empty")}, "empty: not PEM"),
+        ({"tls_server_config": replace(tls, cert_file=tmp_path / "absent")}, "absent and .*No such file"),
+        ({"bearer_token_file": tmp_path / "empty"}, "must hold one word"),
+    ]:
+        with pytest.raises(ConfigError, match=cause):
+            Access(replace(LOOPBACK, **keys))
+
+
+@pytest.mark.parametrize("secure", [False, True])
+def test_200_idle_and_slow_connections_harm_nothing(authority, tls, tmp_path, secure):
+    files = {"cert_file": str(tls.cert_file), "key_file": str(tls.key_file)}
+    config = {"web": {"tls_server_config": files if secure else None}}
+    context = client(authority) if secure else None
+    with running_agent(tmp_path, config) as agent, ExitStack() as held:
+        process, prometheus = psutil.Process(agent.process.pid), connect(agent, context, source="127.0.0.2")
+        ask(prometheus, "/metrics")
+        threads, descriptors = process.num_threads(), process.num_fds()
+        for number in range(200):
+            line = held.enter_context(socket.create_connection(("127.0.0.1", urlsplit(agent.url).port), 10))
+            with suppress(OSError):
+                if secure and number % 3 == 0:
+                    line = held.enter_context(context.wrap_socket(line, server_hostname="127.0.0.1"))
+                line.sendall(b"GET /metrics HTTP/1.1\r\nA: " if number % 3 == 0 else b"\x16" * (number % 2))
+        assert ask(connect(agent, context), "/metrics")[0] == 200
+        assert process.num_threads() <= threads + MAX_CONNECTIONS + 2
+        assert process.num_fds() <= descriptors + MAX_CONNECTIONS + 2
+        # The other client has kept its connection.
+        assert parse_metrics(ask(prometheus, "/metrics")[1].decode())["hostsigma_missed_ticks_total"] == 0
