@@ -140,3 +140,16 @@ def alertmanager(folder, config):
 
 def node_exporter(folder, *flags):
     return _serving(folder, "prometheus-node-exporter", *flags, ready_path="/")
+
+
+def chromium():
+    """A headless browser that can reach nothing but 127.0.0.1."""
+    from selenium import webdriver
+
+    options = webdriver.ChromeOptions()
+    options.binary_location = need("chromium")
+    for flag in ("headless", "no-sandbox", "disable-dev-shm-usage", "disable-background-networking"):
+        options.add_argument(f"--{flag}")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    return webdriver.Chrome(options, webdriver.ChromeService(need("chromedriver")))

@@ -15,8 +15,14 @@ FEW_ROWS = 5
 
 def centre_and_spread(values: Array) -> tuple[Array, Array]:
     """Each column's median, and σ from the median absolute deviation."""
-    centre = np.nanmedian(values, axis=0)
-    return centre, np.nanmedian(np.abs(values - centre), axis=0) / QUARTILE
+    centre = _median(values)
+    return centre, _median(np.abs(values - centre)) / QUARTILE
+
+
+def _median(values: Array) -> Array:
+    """np.nanmedian, which is slow on small tables."""
+    ordered, count, columns = np.sort(values, axis=0), (values == values).sum(0), np.arange(values.shape[1])
+    return (ordered[(count - 1) // 2, columns] + ordered[count // 2, columns]) / 2  # type: ignore[no-any-return]
 
 
 def mean_and_covariance(values: Array, floor: Array) -> tuple[Array, Array]:
@@ -31,14 +37,28 @@ def mean_and_covariance(values: Array, floor: Array) -> tuple[Array, Array]:
         return mean, centred.T @ centred / len(rows) + np.diag(floor**2)
 
     centre, spread = centre_and_spread(values)
-    squared = (((values - centre) / np.hypot(spread, floor)) ** 2).sum(1)
+    scale = np.maximum(spread, floor)
+    squared = _along_principal_axes((values - centre) / scale, floor / scale)
     bulk = np.empty(0, np.int64)
     for _ in range(MAX_STEPS):
         previous, bulk = bulk, np.sort(squared.argsort()[: int(BULK * len(values))])
         if np.array_equal(previous, bulk):
             break
-        squared = Multivariate(*fit(bulk)).distances(values)[0].parts.sum(1)
+        gaussian = Multivariate(*fit(bulk))
+        z = gaussian.alone.standardize(values)
+        squared = np.vecdot(z @ gaussian.precision, z)
     return fit(np.flatnonzero(squared <= fence(squared, ORDINARY_TAIL)))
+
+
+def _along_principal_axes(z: Array, floor: Array) -> Array:
+    """First squared distances, from the median and its deviation along each axis.
+
+    Rows that break a correlation look ordinary column by column, but they make an axis of their own.
+    """
+    bounded = np.tanh(z)
+    axes = np.linalg.eigh(bounded.T @ bounded)[1]
+    centre, spread = centre_and_spread(projected := z @ axes)
+    return ((projected - centre) ** 2 / (spread**2 + floor**2 @ axes**2)).sum(1)  # type: ignore[no-any-return]
 
 
 def fence(squared: Array, tail: float) -> float:

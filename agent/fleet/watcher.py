@@ -22,7 +22,7 @@ class View:
 
 
 class Watcher:
-    """Needs no state on disk: its first poll goes over the recent past, so a restart clears no flag."""
+    """Needs no state on disk: its first poll goes over the recent past, and finds the outliers again."""
 
     def __init__(self, config: FleetConfig) -> None:
         self._settings, self._survey = config.fleet, Survey(config)
