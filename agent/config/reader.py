@@ -54,6 +54,8 @@ def _compose(path: Path) -> yaml.Node | None:
             cause = "* must name an anchor; put text that starts with * in quotes"
         elif r"'\t'" in cause:
             cause = "indent with spaces, not tabs"
+        elif "\N{NO-BREAK SPACE}".encode() in content:
+            cause += "; the file holds no-break spaces, as text copied from a web page does"
         raise ConfigError(f"{path}:{line}: not valid YAML: {cause}") from None
     except (ValueError, OverflowError):
         raise ConfigError(f"{path}: not valid YAML: an escape or a directive is out of range") from None
@@ -75,7 +77,7 @@ class _Reader:
         self.nodes[key] = node
         self._count(node, key)
         kind, marks, optional = unwrap(hint)
-        if optional and _is_null(node):
+        if optional and _is_null(node) and node.value:  # A value that was merely left out is a slip.
             return None
         if is_dataclass(kind):
             return self._section(node, kind, key, default)

@@ -36,7 +36,7 @@ def test_the_page_follows_an_incident_and_shows_names_as_text(stage, browser):
 
         stage.open_incident()
         wait_until(lambda: f"pid {pid}" in text("#verdict"), "the page to refresh itself")
-        assert f"{MEMORY} 90% usually 2" in text("#verdict")
+        assert f"{MEMORY} 90% usually" in text("#verdict")
         assert text("#features .feature:first-child h3") == MEMORY
         assert value("document.querySelector('#features .band').getBBox().height") > 0
         assert text("#incidents .process b").startswith("<img src=x>")

@@ -9,7 +9,17 @@ const OUTCOMES = { recovered: "recovered", accepted: "accepted as the new normal
 let calmOrder = [];
 
 const tier = (incident) => (incident.critical ? "critical" : "anomaly");
-const usually = (lower, upper, name) => `usually ${amount(lower, name)} to ${amount(upper, name)}`;
+const spanOf = (times) => 60 * Math.max(10, Math.ceil((times.at(-1) - times[0]) / 60));
+
+function usually(seen, lower, upper, name) {
+  const [from, to] = [amount(lower, name), amount(upper, name)];
+  if (lower <= 0 && seen >= 0 && upper > 0) return `usually under ${to}`;
+  const [number, unit] = from.split(" ");
+  return `usually ${unit === to.split(" ")[1] ? number.replace("/s", "") : from} to ${to}`;
+}
+
+/** A long name breaks between its words. */
+const breakable = (name) => name.split(/(?<=[_:])/).flatMap((part) => [part, html("wbr")]);
 
 function headline(report) {
   const [latest] = report.incidents;
@@ -36,18 +46,18 @@ function headline(report) {
 function why(incident, count) {
   const leads = incident.leads.slice(0, count).map(({ feature, seen, lower, upper }) =>
     html("li", "", `${feature} `, html("b", "toned", amount(seen, feature)), " ",
-      html("span", "faint", usually(lower, upper, feature))));
+      html("span", "faint", usually(seen, lower, upper, feature))));
   const processes = incident.processes.slice(0, count).map(({ name, pid, unit, share, resource }) =>
     html("li", "process", html("b", "", name), ` ${amount(share, "_ratio")} of ${resource === "cpu" ? "CPU" : resource} `,
       html("span", "faint", [`pid ${pid}`, unit].filter(Boolean).join(", "))));
-  return html("div", "why", html("ul", "", leads), processes.length && html("ul", "", processes));
+  return html("div", "why", html("ul", "", leads), processes.length && html("ul", "processes", processes));
 }
 
 function showVerdict(report) {
   const [word, detail] = headline(report);
   const open = report.incidents.find((incident) => incident.end === null);
   const score = report.score !== null &&
-    html("p", "score", html("b", "", report.score.toFixed(2)), html("span", "faint", "score; 1 alerts"));
+    html("p", "score", html("span", "faint", "score "), html("b", "", report.score.toFixed(2)), html("span", "faint", "threshold 1"));
   fill("verdict", html("div", "", html("p", "word", word), html("p", "", detail)), score, open && why(open, 6))
     .className = `card verdict ${report.status}`;
   document.title = `${word} · ${report.host}`;
@@ -57,7 +67,7 @@ function incidentCard(incident, now) {
   const lasted = duration((incident.end ?? now) - incident.start);
   const fate = incident.end === null ? `open for ${lasted}` : `${OUTCOMES[incident.outcome]} after ${lasted}`;
   const rules = incident.rules.length ? ` · ${incident.rules.join(", ")}` : "";
-  return html("article", `card incident ${tier(incident)}`,
+  return html("article", `card incident ${tier(incident)} ${incident.end === null ? "open" : ""}`,
     html("div", "row", html("b", "", `#${incident.number} · ${moment(incident.start)}`), html("span", "pill", tier(incident))),
     why(incident, 3),
     html("p", "faint", `${fate} · peak ${amount(incident.peak_score)}${rules}`));
@@ -86,11 +96,14 @@ function ribbon(times, low, high, x, y) {
 
 function chart(name, { history, incidents }, onPoint) {
   const { times } = history;
-  const { min, max, lower, upper } = history.features[name];
-  const known = [...min, ...max, ...lower, ...upper].filter((value) => value !== null);
+  const { min, max, upper, ...rest } = history.features[name];
+  const floor = Math.min(...min) < 0 ? -Infinity : 0;
+  const lower = rest.lower.map((edge) => edge && Math.max(edge, floor));
+  const scale = upper.some((edge) => edge !== null) ? [...lower, ...upper] : [0];
+  const known = [...min, ...max, ...scale].filter((value) => value !== null);
   const [bottom, top] = [Math.min(...known), Math.max(...known)];
-  const [start, end] = [times[0], times.at(-1)];
-  const x = (time) => Math.max(0, Math.min(1, (time - start) / (end - start || 1))) * WIDTH;
+  const [start, end] = [times.at(-1) - spanOf(times), times.at(-1)];
+  const x = (time) => Math.max(0, Math.min(1, (time - start) / (end - start))) * WIDTH;
   const y = (value) => HEIGHT * (top > bottom ? (top - value) / (top - bottom) : top ? 0.5 : 1);
   const episodes = incidents.filter((incident) => incident.leads.some((lead) => lead.feature === name)).map((incident) => {
     const [left, right] = [x(incident.start), x(incident.end ?? end)];
@@ -116,14 +129,14 @@ function chart(name, { history, incidents }, onPoint) {
 }
 
 function featureCard({ name, value, lower, upper, score, judged, leading }, report) {
-  const band = lower === null || upper === null ? "no band yet" : usually(lower, upper, name);
+  const band = lower === null || upper === null ? "no band yet" : usually(value, lower, upper, name);
   const [reading, note] = [html("span", "value"), html("span", "faint")];
   const show = (text = amount(value, name), aside = judged ? band : "not judged") => {
     [reading.textContent, note.textContent] = [text, aside];
   };
   show();
   return html("article", `card feature ${leading ? tier(report.incidents[0]) : ""}`,
-    html("div", "row", html("h3", "", name), judged && score >= 1 && html("span", "pill", amount(score))),
+    html("div", "row", html("h3", "", breakable(name)), judged && score >= 1 && html("span", "pill", score.toFixed(1))),
     html("div", "row", reading, note), chart(name, report, show));
 }
 
@@ -136,7 +149,7 @@ function showFeatures(report) {
   const calm = charted.filter(isCalm).sort((a, b) => calmOrder.indexOf(a.name) - calmOrder.indexOf(b.name));
   const ordered = [...charted.filter((feature) => !isCalm(feature)), ...calm];
   fill("features", ordered.map((feature) => featureCard(feature, report)));
-  fill("span", `the last ${duration(times.at(-1) - times[0])}, strangest first; the shaded band is what is usual`);
+  fill("span", `the last ${duration(spanOf(times))}, strangest first`);
 
   const others = report.features.filter((feature) => !hasChart(feature));
   const absent = others.filter(({ value }) => value === null).map(({ name }) => name);
@@ -147,7 +160,7 @@ function showFeatures(report) {
 function showRules({ rules }) {
   fill("rules", rules.map(({ name, flag, ready, score }) =>
     html("tr", "", html("td", "", name), html("td", "faint", ready && score !== null && score.toFixed(2)),
-      html("td", "", html("span", `pill ${flag ? "anomaly" : ""}`, flag ? "flag up" : ready ? "quiet" : "not ready")))));
+      html("td", "", html("span", `pill ${flag ? "anomaly" : ""}`, flag ? "up" : ready ? "down" : "not ready")))));
 }
 
 follow("api/history", (report) => {
