@@ -213,7 +213,7 @@ def _joined(parts: tuple[Any, ...]) -> Any:
     if len(parts) == 1 or first is None:
         return first
     if is_dataclass(first):
-        return type(first)(*(_joined(tuple(getattr(p, f.name) for p in parts)) for f in fields(first)))  # type: ignore[operator]
+        return type(first)(*(_joined(tuple(getattr(p, f.name) for p in parts)) for f in fields(first)))  # type: ignore[misc]
     if isinstance(first, dict):
         return {key: _joined(tuple(part[key] for part in parts)) for key in first}
     if isinstance(first, list):

@@ -28,7 +28,7 @@ class Gaussian(Learner):
 
     def score(self, samples: Samples) -> Evidence:
         fit = self.baseline.fit
-        ready = ~np.isnan(samples.values - fit.mean).all(1)
+        ready = np.logical_or.reduce(np.isfinite(samples.values - fit.mean), axis=1)
         return density_evidence(
             self.settings, fit.distances(samples.values), samples.matters(fit.mean), ready
         )

@@ -50,6 +50,6 @@ class MultivariateGaussian(Learner):
 
     def _refit(self) -> Multivariate:
         count = self.moments.count * self.context.judged
-        needed = max(self.context.warmup_rows, SAMPLES_PER_FEATURE * np.count_nonzero(count))
+        needed = max(self.context.warmup_rows, SAMPLES_PER_FEATURE * int(np.count_nonzero(count)))
         mean = np.where(count >= needed, self.moments.mean, np.nan)
         return Multivariate(mean, self.moments.joint_covariance)

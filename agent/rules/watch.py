@@ -46,7 +46,8 @@ class Watch(Learner):
             flags, self.streak = self._flags(evidence.score[:, None], self.streak)
         if not self.learning.frozen:
             self._set_aside(samples, flags)
-        return RuleResult(evidence, flags.any(1), flags if self.rule.judges_each_feature else None)
+        flag: Mask = np.logical_or.reduce(flags, axis=1)
+        return RuleResult(evidence, flag, flags if self.rule.judges_each_feature else None)
 
     def refresh(self) -> None:
         if len(self.unlearned):

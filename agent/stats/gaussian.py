@@ -117,7 +117,7 @@ class _Marginal:
         self.stiffness = whole.precision.diagonal() - np.vecdot(self.coupling, self.coupling)
         self.stiffness[missing] = np.inf
         # To lose a feature that the others determine is to lose no direction.
-        determined = min(whole.redundant, np.count_nonzero(eigenvalues > 1e-4 / SMALLEST_EIGENVALUE))
+        determined = min(whole.redundant, int(np.count_nonzero(eigenvalues > 1e-4 / SMALLEST_EIGENVALUE)))
         self.degrees = whole.degrees - len(eigenvalues) + determined
         log_volume = np.log(eigenvalues).sum() + determined * (math.log(SMALLEST_EIGENVALUE) + LOG_TAU)
         self.log_peak = whole.log_peak - whole.alone.log_peaks[missing].sum() - log_volume / 2

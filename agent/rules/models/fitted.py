@@ -19,7 +19,7 @@ SMALLEST_RANGE = 1e-6  # Between a usual figure and the threshold; less is round
 
 def held_out(rows: int) -> Mask:
     """A quarter, in eight stretches: single rows would have near twins among their neighbours in time."""
-    return np.arange(rows) * 32 // rows % 4 == 1
+    return np.equal(np.arange(rows) * 32 // rows % 4, 1)
 
 
 class Fitted:

@@ -1,0 +1,145 @@
+"""For every rule: incident F1 on labelled servers, CPU and memory; and the verdict's F1 with each model.
+
+DATA holds smd/ and asd/, each with index.json, NAME.csv.gz and NAME.incidents.csv. Prints a Markdown table.
+"""
+
+import argparse
+import json
+import os
+import sys
+import time
+from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+
+import numpy as np
+import psutil
+
+from agent.frame import Frame
+from agent.offline.labels import read_spans, truth_of
+from agent.offline.loading import Reading, read_file
+from agent.offline.scoring import Tally, by_incident
+from agent.pipeline import Pipeline, PipelineSettings
+from agent.rules.catalog import RulesSettings
+from agent.rules.models.adapter import ModelSettings
+from agent.rules.rule import Context, LearningSettings
+from agent.rules.watch import Watch
+from agent.schema import DAY
+
+RULES = vars(RulesSettings())
+MODELS = {name for name, rule in RULES.items() if isinstance(rule, ModelSettings)}
+ALONE = "no rule"
+LIVE_FEATURES, LIVE_WARMUP, LIVE_BLOCK, LIVE_CALLS = 33, 3000, 5, 64
+spent = Counter()  # CPU seconds by kind of rule.
+
+
+def timed(method):
+    def wrapper(watch, *arguments):
+        start = time.process_time()
+        result = method(watch, *arguments)
+        spent[type(watch.rule)] += time.process_time() - start
+        return result
+
+    return wrapper
+
+
+Watch.judge, Watch.refresh = timed(Watch.judge), timed(Watch.refresh)
+
+
+def with_only(names: list[str], weight: float = 0) -> PipelineSettings:
+    rules = {key: replace(rule, enabled=key in names, verdict_weight=weight) for key, rule in RULES.items()}
+    return PipelineSettings(timezone="UTC", rules=RulesSettings(**rules))
+
+
+def seconds_in(name: str) -> float:
+    return spent[type(RULES[name].build(Context(1, np.ones(1, bool), LearningSettings())))]
+
+
+def on_server(server: tuple[Path, float], names: list[str], weight: float) -> Counter:
+    """Counts under (rule, whose flag, what). The rules that are no models share one pass, at no weight."""
+    path, labelled_from = server
+    history = read_file(Path(f"{path}.csv.gz"), Reading())
+    truth = truth_of(history, read_spans(Path(f"{path}.incidents.csv"), Reading().table))
+    truth = truth.scoring(truth.times >= labelled_from)
+    passes = {ALONE: with_only([name for name in names if name not in MODELS])}
+    passes |= {name: with_only([name], weight) for name in names if name in MODELS}
+    figures = Counter(rows=len(history), days=float(np.ptp(truth.times[truth.scored])) / DAY)
+    for title, settings in passes.items():
+        spent.clear()
+        flags = defaultdict(list)
+        for judgement in map(Pipeline(settings, history.step).process, history.frames()):
+            flags[title, "verdict"].append(judgement.verdict.anomaly)
+            for name, result in judgement.rules.items():
+                flags[name, "own"].append(result.flag)
+        figures.update({(name, "seconds"): seconds_in(name) for name in settings.rules.enabled()})
+        for key, parts in flags.items():
+            tally = by_incident(truth, np.concatenate(parts)).tally
+            figures.update({(*key, what): count for what, count in vars(tally).items()})
+    print(path.name, file=sys.stderr)
+    return figures
+
+
+def live_cost(name: str) -> tuple[float, float]:
+    """Milliseconds of CPU for each second of noise sampled at 1 s, between fits, and resident MiB."""
+    rows = LIVE_WARMUP + LIVE_CALLS * LIVE_BLOCK
+    values = np.random.default_rng(0).normal(10, 1, (rows, LIVE_FEATURES))
+    frame = Frame(1.7e9 + np.arange(rows), values, tuple(f"x{i}" for i in range(LIVE_FEATURES)))
+    pipeline = Pipeline(with_only([name]), 1)
+    pipeline.process(frame[:LIVE_WARMUP])
+    spent.clear()
+    for start in range(LIVE_WARMUP, rows, LIVE_BLOCK):
+        time.sleep(0.05)  # Lets the caches go cold, as they do in the daemon.
+        pipeline.process(frame[start : start + LIVE_BLOCK])
+    return 1000 * spent.total() / (LIVE_CALLS * LIVE_BLOCK), psutil.Process().memory_info().rss / 2**20
+
+
+def print_table(names: list[str], total: Counter, live: dict[str, tuple[float, float]]) -> None:
+    def tally(name: str, whose: str) -> Tally:
+        return Tally(*(total[name, whose, what] for what in ("caught", "false", "missed")))
+
+    print(
+        "| Rule | F1 | Caught | False pages a day | History, µs a row | Live, ms/s | MiB | In the verdict |"
+    )
+    print("|---" * 8 + "|")
+    for name in names:
+        own, (milliseconds, mebibytes) = tally(name, "own"), live[name]
+        quality = f"{own.f1:.2f} | {own.recall:.0%} | {own.false / total['days']:.2f}"
+        cost = f"{1e6 * total[name, 'seconds'] / total['rows']:.0f} | {milliseconds:.2f}"
+        counted = f"{tally(name, 'verdict').f1:.2f}" if name in MODELS else ""
+        print(f"| `{name}` | {quality} | {cost} | {mebibytes - live[ALONE][1]:+.0f} | {counted} |")
+    print(f"\nThe verdict's F1 with no model counted in it: {tally(ALONE, 'verdict').f1:.2f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", metavar="DATA", type=Path)
+    parser.add_argument("--rules", nargs="+", choices=RULES, default=list(RULES))
+    parser.add_argument("--servers", nargs="+", metavar="NAME", help="only these")
+    parser.add_argument("--weight", type=float, default=1, help="the verdict_weight to try (default: 1)")
+    parser.add_argument("--jobs", type=int, default=1, help="processes to use (default: 1)")
+    arguments = parser.parse_args()
+    servers = [
+        (folder / name, about["labelled_from"])
+        for folder in (arguments.data / "smd", arguments.data / "asd")
+        for name, about in json.loads((folder / "index.json").read_text()).items()
+        if name in (arguments.servers or [name])
+    ]
+    if not servers:
+        sys.exit("no such servers")
+
+    names, total = arguments.rules, Counter()
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        for figures in pool.map(partial(on_server, names=names, weight=arguments.weight), servers):
+            total.update(figures)
+    with ProcessPoolExecutor(arguments.jobs, get_context("spawn"), max_tasks_per_child=1) as pool:
+        live = dict(zip([ALONE, *names], pool.map(live_cost, [ALONE, *names]), strict=True))
+    print_table(names, total, live)
+
+
+if __name__ == "__main__":
+    main()
