@@ -57,7 +57,8 @@ class RunningMedian(Learner):
         history = np.concatenate([self.kept, values[taken]])
         self.rows_seen, self.kept = self.rows_seen + len(values), history[-size:]
         windows = history[np.arange(size)[:, None] + np.arange(taken.sum() + 1)]
-        return _median(windows, math.ceil(size / 2)).take(taken.cumsum(), axis=0)
+        latest: Counts = taken.cumsum()
+        return _median(windows, math.ceil(size / 2))[latest]
 
 
 class PastDays(Learner):
