@@ -1,8 +1,9 @@
 """Samples that can be read again and again, and what the user should know about their times."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -45,9 +46,9 @@ class History:
         return replace(self, spool=Spool(frames()), label=None)
 
 
-def usual_step(times: Sequence[float] | Array) -> float:
+def usual_step(times: Iterable[float]) -> float:
     """The median of the first differences, as the round figure that lies within their jitter."""
-    gaps = np.diff(times[: STEP_ROWS + 1])
+    gaps = np.diff(list(islice(times, STEP_ROWS + 1)))
     if not len(gaps):
         return 1.0
     median = float(np.sort(gaps)[(len(gaps) - 1) // 2])

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
@@ -100,7 +101,7 @@ def _history(source: str, spool: Spool, columns: Sequence[str], reading: Reading
     labels = reading.table.label_columns(columns, source) if columns else []
     if not (names := tuple(name for name in columns if name not in labels)):
         raise UserError(f"{source}: no column holds numbers to judge")
-    note, step = partial(_note, source), reading.step or usual_step(next(spool.times()))
+    note, step = partial(_note, source), reading.step or usual_step(chain.from_iterable(spool.times()))
     review_order(spool, source, note)
     review_pace(spool, step, note, partial(local_time, zone=reading.table.timezone))
     for label in labels:

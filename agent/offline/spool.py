@@ -1,9 +1,11 @@
-"""Rows in time order, however they came. They wait in a temporary database, so memory stays constant."""
+"""Rows in time order, however they came. They wait in a temporary file, so memory stays constant."""
 
 import math
-import sqlite3
+import os
+import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from itertools import groupby, repeat
 from operator import itemgetter
 
@@ -13,63 +15,102 @@ from agent.errors import UserError
 from agent.frame import Array, Frame
 
 MICROSECONDS = 1e6
-FRAME_CELLS = 2**16
-MAX_FRAME_ROWS = 4096
+BLOCK_CELLS = 2**16
+MAX_BLOCK_ROWS = 4096
+
+Block = tuple[Array, Array, int]  # Times, values, and the number of their set of columns.
 
 
 class Spool:
     """Of rows with the same time, the first is kept; a later one with other values is a clash."""
 
     def __init__(self, frames: Iterable[Frame]) -> None:
-        self._database = sqlite3.connect("")  # On disk, and gone however the process ends.
-        weakref.finalize(self, self._database.close)
-        self._database.execute(
-            "CREATE TABLE rows (time INTEGER PRIMARY KEY, layout, cells, clashes DEFAULT 0)"
-        )
+        # Not /tmp, which is often memory.
+        folder = os.environ.get("TMPDIR") or ("/var/tmp" if os.access("/var/tmp", os.W_OK) else None)
+        self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115 (closed below)
+        weakref.finalize(self, self._file.close)
         self._layouts: dict[tuple[str, ...], int] = {}
-        self.given = self.backward_steps = 0
-        previous = -math.inf
-        try:
-            for frame in filter(len, frames):
-                self._add(frame)
-                self.backward_steps += int((np.diff(frame.times, prepend=previous) < 0).sum())
-                self.given, previous = self.given + len(frame), frame.times[-1]
-        except sqlite3.OperationalError as error:
-            raise UserError(f"cannot hold the rows in a temporary file ({error}); set TMPDIR") from None
-        totals = self._database.execute("SELECT count(*), sum(clashes), min(time), max(time) FROM rows")
-        self.rows, self.clashes, first, last = (int(total or 0) for total in totals.fetchone())
-        self.first, self.last = first / MICROSECONDS, last / MICROSECONDS
+        self._blocks: list[tuple[int, int, int, int]] = []  # Offset, rows, columns and layout.
+        self.rows = self.clashes = self.backward_steps = 0
+        self.first = self.last = -math.inf
+        self._is_ordered = True
+        for frame in frames:
+            layout = self._layouts.setdefault(frame.names, len(self._layouts))
+            values = np.where(np.isfinite(frame.values), frame.values, np.nan)
+            self._append(np.rint(frame.times * MICROSECONDS) / MICROSECONDS, values, layout)
+        self.given = self.rows
+        if not self._is_ordered:
+            self._sort()
 
     def rename(self, names: Mapping[str, str]) -> None:
         self._layouts = {tuple(names[name] for name in old): place for old, place in self._layouts.items()}
 
     def times(self) -> Iterator[Array]:
-        cursor = self._database.execute("SELECT time FROM rows ORDER BY time")
-        while rows := cursor.fetchmany(MAX_FRAME_ROWS):
-            yield np.array([time for (time,) in rows]) / MICROSECONDS
+        return (self._read(offset, rows) for offset, rows, _, _ in self._blocks)
 
     def frames(self, names: tuple[str, ...]) -> Iterator[Frame]:
         """A column that some rows lack is missing there."""
-        layouts = list(self._layouts)
-        widest = max(map(len, [names, *layouts]))
-        cursor = self._database.execute("SELECT time, layout, cells FROM rows ORDER BY time")
-        while batch := cursor.fetchmany(min(MAX_FRAME_ROWS, 1 + FRAME_CELLS // widest)):
-            times, values, start = np.array([row[0] for row in batch]), np.empty((len(batch), len(names))), 0
-            for layout, group in groupby(batch, itemgetter(1)):
-                cells = [row[2] for row in group]
-                stored = np.frombuffer(b"".join(cells)).reshape(len(cells), -1)
-                padded = np.column_stack([stored, np.full(len(cells), np.nan)])
-                places = {name: place for place, name in enumerate(layouts[layout])}
-                values[start : start + len(cells)] = padded[:, [places.get(name, -1) for name in names]]
-                start += len(cells)
-            yield Frame(times / MICROSECONDS, values, names)
+        places = [{name: place for place, name in enumerate(layout)} for layout in self._layouts]
+        for times, values, layout in self._stored():
+            padded = np.column_stack([values, np.full(len(times), np.nan)])
+            yield Frame(times, padded.take([places[layout].get(name, -1) for name in names], axis=1), names)
 
-    def _add(self, frame: Frame) -> None:
-        layout = self._layouts.setdefault(frame.names, len(self._layouts))
-        times = np.rint(frame.times * MICROSECONDS).astype(np.int64).tolist()
-        cells = map(np.ndarray.tobytes, np.where(np.isfinite(frame.values), frame.values, np.nan))
-        self._database.executemany(
-            "INSERT INTO rows (time, layout, cells) VALUES (?, ?, ?) "
-            "ON CONFLICT (time) DO UPDATE SET clashes = clashes + (cells != excluded.cells)",
-            zip(times, repeat(layout), cells),
+    def _append(self, times: Array, values: Array, layout: int) -> None:
+        if not len(times):
+            return
+        steps = np.diff(times, prepend=self.last)
+        self._is_ordered &= bool((steps > 0).all())
+        self.backward_steps += int((steps < 0).sum())
+        self.first, self.last = self.first if self.rows else float(times[0]), float(times[-1])
+        self.rows += len(times)
+        size = _block_rows(values.shape[1])
+        for rows in (slice(start, start + size) for start in range(0, len(times), size)):
+            self._blocks.append((self._file.tell(), len(times[rows]), values.shape[1], layout))
+            content = times[rows].tobytes() + values[rows].tobytes()
+            try:
+                while content:
+                    content = content[self._file.write(content) :]
+            except OSError as error:
+                raise _no_room(error) from None
+
+    def _read(self, offset: int, count: int) -> Array:
+        return np.frombuffer(os.pread(self._file.fileno(), 8 * count, offset))
+
+    def _stored(self) -> Iterator[Block]:
+        for offset, rows, columns, layout in self._blocks:
+            cells = self._read(offset, rows * (1 + columns))
+            yield cells[:rows], cells[rows:].reshape(rows, columns), layout
+
+    def _sort(self) -> None:
+        """Through a temporary SQLite database, which also lives on disk."""
+        import sqlite3
+
+        insert = (
+            "INSERT INTO rows VALUES (?, ?, ?, 0) "
+            "ON CONFLICT (time) DO UPDATE SET clashes = clashes + (cells != excluded.cells)"
         )
+        try:
+            with closing(sqlite3.connect("")) as database:
+                database.execute("CREATE TABLE rows (time INTEGER PRIMARY KEY, layout, cells, clashes)")
+                for times, values, layout in self._stored():
+                    keys = np.rint(times * MICROSECONDS).astype(np.int64).tolist()
+                    database.executemany(insert, zip(keys, repeat(layout), map(np.ndarray.tobytes, values)))
+                (self.clashes,) = database.execute("SELECT sum(clashes) FROM rows").fetchone()
+                self._blocks, self.rows, self.last = [], 0, -math.inf
+                self._file.seek(0)
+                cursor = database.execute("SELECT time, layout, cells FROM rows ORDER BY time")
+                while batch := cursor.fetchmany(_block_rows(max(map(len, self._layouts)))):
+                    for layout, group in groupby(batch, itemgetter(1)):
+                        stamps, _, cells = zip(*group, strict=True)
+                        values = np.frombuffer(b"".join(cells)).reshape(len(cells), -1)
+                        self._append(np.array(stamps) / MICROSECONDS, values, layout)
+        except sqlite3.OperationalError as error:
+            raise _no_room(error) from None
+
+
+def _block_rows(columns: int) -> int:
+    return min(MAX_BLOCK_ROWS, 1 + BLOCK_CELLS // (1 + columns))
+
+
+def _no_room(error: Exception) -> UserError:
+    return UserError(f"cannot hold the rows in a temporary file ({error}); point TMPDIR at a disk with room")

@@ -77,6 +77,7 @@ def test_what_is_skipped_is_told(read, capsys):
         ("", "it is empty"),
         (HEADER, "no rows of data"),
         ("1,2\n3,4\n", "needs a header"),
+        (",\ufeff\nx,1\ny,2\n", "needs a header"),
         ("time,host\n1,a\n2,b\n", "no column holds numbers"),
         ('time,x\n1,"1,234"\n', r"in.csv:2: '1,234' in 'x' .* --decimal"),
         ("time;x\n1;987\n2;1.234\n", r"in.csv:3: .* --decimal"),

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import TextIO
 
 from agent.errors import UserError
-from agent.sources.table.layout import HEAD_LINES, find_header, find_separator, split
+from agent.sources.table.layout import HEAD_LINES, column_names, find_header, find_separator, split
 
 CHUNK_CHARACTERS = 2**18
 MAX_LINE_CHARACTERS = 2**20
@@ -31,7 +31,7 @@ class Lines:
         except csv.Error as error:
             raise UserError(f"{name}: not CSV: {error}") from None
         header, first = find_header([row for _, row in rows])
-        if header is None:
+        if header is None or not any(column_names(rows[header][1])):
             empty = not "".join(head).strip()
             raise UserError(
                 f"{name}: " + ("it is empty" if empty else "it needs a header that names the columns")
