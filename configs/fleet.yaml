@@ -2,14 +2,14 @@
 fleet:
   prometheus:
     url: http://127.0.0.1:9090  # Or Thanos, Mimir or VictoriaMetrics, up to the /api/v1.
-    bearer_token_file:
-    username:
-    password_file:
-    ca_file:
+    bearer_token_file: null
+    username: null
+    password_file: null
+    ca_file: null
     timeout: 1m  # For each query.
 
-  preset: node_exporter  # Or hostsigma, for hosts that run the agent; or nothing, for your queries alone.
-  selector:  # Label matchers for the preset's queries, such as: job="node", env="prod"
+  preset: node_exporter  # Or hostsigma, for hosts that run the agent; or null, for your queries alone.
+  selector: null  # Label matchers for the preset's queries, such as: job="node", env="prod"
   queries:  # More features. Each query gives one series for each host, with the labels below.
     # http_errors_per_second: sum by (instance, job) (rate(http_requests_total{code=~"5.."}[3m]))
 
