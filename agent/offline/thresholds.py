@@ -16,6 +16,7 @@ from agent.frame import Array, rows_in
 from agent.offline.evaluation import VERDICT
 from agent.offline.state import Settings, with_rule
 from agent.pipeline import Judgement, PipelineSettings
+from agent.rules.record import RecordSettings
 from agent.rules.watch import BEYOND_DOUBT, CONFIRMING_ROWS, RuleResult
 
 MARGIN = 0.2  # The width given to the gaps beyond the highest and the lowest level.
@@ -60,7 +61,17 @@ class Knob:
             windows, before = sliding_window_view(joined, long, axis=0), joined[len(levels) :]
             quick = np.minimum(windows[..., -short:].min(2), beyond_doubt)
             found.append(np.maximum(windows.min(2), quick).max(1))
-        return np.concatenate(found)
+        levels = np.concatenate(found)
+        if self.key == "margin":  # No margin is below 0.
+            now, base = self._divisor(settings)
+            levels[np.exp(levels) * now <= base] = -np.inf
+        return levels
+
+    def _divisor(self, settings: PipelineSettings) -> tuple[float, float]:
+        """What a score is divided by, and the part of that beside the key: for a record, half the range."""
+        rule = getattr(settings.rules, self.detector)
+        base = 0.5 if isinstance(rule, RecordSettings) else 0
+        return base + getattr(rule, self.key), base
 
     def _breach_levels(self, result: RuleResult) -> tuple[Array, Array]:
         """The thresholds at which each score would be 1, and at which it would be beyond doubt."""
@@ -85,8 +96,8 @@ class Knob:
             now = settings.verdict.sensitivity
             return {self.key: min(max(_between(*(now * math.exp(-level) for level in inner)), 0.001), 1000)}
         if self.key != "epsilon":
-            now = getattr(getattr(settings.rules, self.detector), self.key)
-            return {self.key: _between(*(now * math.exp(level) for level in inner))}
+            now, base = self._divisor(settings)
+            return {self.key: max(0.0, _between(*(now * math.exp(level) - base for level in inner)))}
         if max(map(abs, inner)) > LARGEST_LOG:
             return {"epsilon": None, "log_epsilon": -_between(*inner)}
         return {"epsilon": _between(*(math.exp(-level) for level in inner)), "log_epsilon": None}

@@ -68,15 +68,20 @@ def test_no_epsilon_does_better(cli, seed, scale):
 
 
 @pytest.mark.parametrize("sustain", [0, 1, 5])
-@pytest.mark.parametrize("rule", ["moving_average", "three_sigma", "gaussian", "multivariate_gaussian"])
+@pytest.mark.parametrize(
+    "rule", ["moving_average", "three_sigma", "gaussian", "multivariate_gaussian", "record"]
+)
 def test_levels_foretell_the_flags_at_any_threshold(rule, sustain):
     values = np.random.default_rng(0).standard_t(2, (500, 3))
+    values[440:470, 1] += np.geomspace(10, 1e4, 30)
     values[::37, 0] = np.nan
     frame = Frame(np.arange(500.0), values, ("a", "b", "c"))
-    settings = with_rule(PipelineSettings(), rule, sustain=sustain)
+    settings = with_rule(PipelineSettings(), rule, sustain=sustain, enabled=True)
     knob, pipeline = Knob.of(rule, settings), Pipeline(settings, 1)
     levels = knob.levels(map(pipeline.process, [frame[:402], frame[402:403], frame[403:]]), settings, 1)
-    for low, high in gaps(levels)[[0, 3, 10, 30]]:
+    choices = gaps(levels)[:-1]
+    assert len(choices)
+    for low, high in choices[:40:10]:
         turned = knob.turned(settings, knob.keys(settings, low, high))
         np.testing.assert_array_equal(Pipeline(turned, 1).process(frame).rules[rule].flag, levels > low)
 
