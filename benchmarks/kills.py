@@ -1,4 +1,4 @@
-"""Kill the agent at random moments, and check what it restarts with: `python -m benchmarks.kills [KILLS]`.
+"""Kill the agent at random moments, and check what it restarts with: `python benchmarks/kills.py [KILLS]`.
 
 Every second kill waits for a checkpoint to begin. Exits 1 if a state was unusable or too much was lost.
 """
@@ -8,6 +8,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from agent.store import load_state
 from tests.agents import running_agent

@@ -47,20 +47,24 @@ def _compose(path: Path) -> yaml.Node | None:
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
-        # PyYAML's own text quotes the line, which may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        cause = ", ".join(filter(None, [error.context, error.problem]))
-        if "alias" in cause:
-            cause = "* must name an anchor; put text that starts with * in quotes"
-        elif r"'\t'" in cause:
-            cause = "indent with spaces, not tabs"
-        elif "\N{NO-BREAK SPACE}".encode() in content:
-            cause += "; the file holds no-break spaces, as text copied from a web page does"
-        raise ConfigError(f"{path}:{line}: not valid YAML: {cause}") from None
+        raise ConfigError(f"{path}:{line}: not valid YAML: {_syntax_cause(error, content)}") from None
     except (ValueError, OverflowError):
         raise ConfigError(f"{path}: not valid YAML: an escape or a directive is out of range") from None
     except yaml.reader.ReaderError as error:
         raise ConfigError(f"{path}: not UTF-8 text: {error.reason} at position {error.position}") from None
+
+
+def _syntax_cause(error: yaml.MarkedYAMLError, content: bytes) -> str:
+    """PyYAML's own text quotes the line or the alias, which may be a secret."""
+    cause = ", ".join(filter(None, [error.context, error.problem]))
+    if "alias" in cause:
+        return "* must name an anchor; put text that starts with * in quotes"
+    if r"'\t'" in cause:
+        return "indent with spaces, not tabs"
+    if "\N{NO-BREAK SPACE}".encode() in content:
+        return f"{cause}; the file holds no-break spaces, as text copied from a web page does"
+    return cause
 
 
 class _Reader:

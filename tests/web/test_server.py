@@ -1,8 +1,11 @@
 import base64
 import gzip
 import http.client
+import os
 import socket
 import ssl
+import subprocess
+import sys
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -17,7 +20,8 @@ from agent.web.access import Access
 from agent.web.routes import Response, Route, health_routes
 from agent.web.server import MAX_CONNECTIONS, Server
 from agent.web.settings import ServerSettings, TlsSettings
-from tests.agents import parse_metrics, running_agent
+from tests.agents import HOSTSIGMA, parse_metrics, running_agent
+from tests.programs import need
 
 BODY = b"x 1\n" * 1000
 ROUTES = {
@@ -113,6 +117,25 @@ def test_without_authentication_the_page_is_for_this_host_only():
         assert ask(connect(server), "/", Host="localhost:8080")[0] == 200
         paths = {"/": 403, "/metrics": 200, "/-/healthy": 200}
         assert {path: ask(connect(server), path, Host="rebound.example")[0] for path in paths} == paths
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root to make a network namespace")
+def test_on_every_interface_another_address_gets_only_metrics_and_health(tmp_path):
+    if os.system(f"{need('unshare')} --net true"):
+        pytest.skip("needs a network namespace")
+    ip = need("ip")
+    script = f'{ip} link set lo up && {ip} address add 192.0.2.1/32 dev lo && exec "$@"'
+    launcher = ["unshare", "--net", "sh", "-c", script, "sh", *HOSTSIGMA]
+    with running_agent(tmp_path, {}, listen=":80", launcher=launcher) as agent:
+
+        def status_of(host, path):
+            script = f"import http.client as h; c = h.HTTPConnection({host!r}); c.request('GET', {path!r})"
+            inside = [need("nsenter"), "--net", f"--target={agent.process.pid}", sys.executable, "-c"]
+            return int(subprocess.check_output([*inside, f"{script}; print(c.getresponse().status)"]))
+
+        paths = {"/metrics": 200, "/-/ready": 200, "/": 403, "/api/status": 403, "/api/history": 403}
+        assert {path: status_of("192.0.2.1", path) for path in paths} == paths
+        assert status_of("127.0.0.1", "/api/status") == 200
 
 
 def test_passwords_and_tokens(tmp_path):
