@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import time
 
 import pytest
@@ -24,7 +25,10 @@ def box(tmp_path_factory):
     script = shutil.which(os.environ.get("SYSTEMD_SANDBOX", "systemd-sandbox"))
     assert script, "set SYSTEMD_SANDBOX to the script that boots a systemd; see docs/service.md"
     box = Sandbox(script, tmp_path_factory.mktemp("service") / f"hostsigma-{os.getpid()}")
-    box.control("build")
+    if image := os.environ.get("SYSTEMD_IMAGE"):
+        subprocess.run(["cp", "-a", image, box.root], check=True)
+    else:
+        box.control("build")
     box.control("start")
     try:
         opt = box.root / "opt"
@@ -143,10 +147,21 @@ def test_commands_reach_the_service(box):
 
 
 def test_an_incident_names_another_users_process(box):
-    features = '{"*": {mode: export}, memory_used_ratio: {mode: judge, min_deviation: 0.001}}'
-    box.write(CONFIG, f"{QUICK}features: {features}\n")
+    """A tmpfs stands in for the host's memory, which whatever else runs on this machine moves too."""
+    box.run("mount -t tmpfs -o size=10m tmpfs /mnt")
+    stand_in = """
+sampling: {interval: 100ms, filesystems: {include: /mnt}}
+learning: {warmup: 15s}
+derived: {memory_in_mnt_ratio: filesystem_used_ratio}
+features: {"*": {mode: export}, memory_in_mnt_ratio: {mode: judge}}
+"""
+    box.write(CONFIG, stand_in)
     box.run("systemctl reload hostsigma")
-    hog = "import time; held = b'x' * (600 << 20); time.sleep(120)"
+    time.sleep(20)
+    # So short a history would take the change in before the incident opens.
+    box.write(CONFIG, stand_in.replace("warmup: 15s", "warmup: 15s, frozen: true"))
+    box.run("systemctl reload hostsigma")
+    hog = "import time; held = b'x' * 2**28; open('/mnt/file', 'wb').write(held[:2**23]); time.sleep(120)"
     box.run(f'systemd-run --unit hog python3 -c "{hog}"')
 
     def named():
@@ -157,7 +172,7 @@ def test_an_incident_names_another_users_process(box):
     try:
         wait_until(lambda: ("python3", "hog.service") in named(), "the hog's name", timeout=110, pause=2)
     finally:
-        box.run("systemctl stop hog")
+        box.run("systemctl stop hog; umount /mnt")
         box.write(CONFIG, QUICK)
 
 
