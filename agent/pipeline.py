@@ -22,7 +22,7 @@ from agent.memory import Arrays, Learner, PerFeature, Shared
 from agent.rules.catalog import RulesSettings
 from agent.rules.rule import Context, Fitter, LearningSettings, fit_now
 from agent.rules.watch import RuleResult, Watch
-from agent.schema import SettingError
+from agent.schema import HOUR, SettingError
 from agent.stats.moments import Moments
 from agent.verdict.incident import Event, Incident
 from agent.verdict.ledger import Ledger
@@ -93,24 +93,25 @@ class Stages(Learner):
 
     def rows_until_refresh(self) -> int:
         # Young baselines change fast, so their runs are short.
-        run = min(MAX_RUN_ROWS, self.context.rows(self.context.learning.refresh), 1 + self.rows_learned // 8)
-        return MAX_RUN_ROWS if self.context.learning.frozen else max(1, run - len(self.unlearned))
+        learning = self.context.learning
+        longest = min(MAX_RUN_ROWS, self.context.rows(HOUR if learning.frozen else learning.refresh))
+        return max(1, min(longest, 1 + self.rows_learned // 8) - len(self.unlearned))
 
     def judge(self, samples: Samples) -> tuple[dict[str, RuleResult], VerdictResult]:
         ends_run = len(samples) == self.rows_until_refresh()
         rules = {name: watch.judge(samples) for name, watch in self.rules.items()}
         verdict = self.verdict.judge(samples, rules)
-        if not self.context.learning.frozen:
-            self.unlearned = np.concatenate([self.unlearned, samples.raw])
-            if ends_run:
-                self.refresh()
+        self.unlearned = np.concatenate([self.unlearned, samples.raw])
+        if ends_run:
+            self.refresh()
         return rules, verdict
 
     def refresh(self) -> None:
         for watch in self.rules.values():
             watch.refresh()
         self.verdict.refresh()
-        self.moments.learn(self.unlearned)
+        if not self.context.learning.frozen:
+            self.moments.learn(self.unlearned)
         self.rows_learned += len(self.unlearned)
         self.unlearned = self.unlearned[:0]
 
@@ -148,10 +149,11 @@ class Pipeline:
                 parts = [(dict[str, RuleResult](), VerdictResult.silent(samples))]
             else:
                 parts, start = [], 0
-                while start < len(samples):
-                    end = start + stages.rows_until_refresh()
-                    parts.append(stages.judge(samples[start:end]))
-                    start = end
+                for gap in [*stages.verdict.surprise.gaps(frame.times), len(frame)]:
+                    while start < gap:
+                        end = min(start + stages.rows_until_refresh(), gap)
+                        parts.append(stages.judge(samples[start:end]))
+                        start = end
         rules, verdict = (_joined(results) for results in zip(*parts, strict=True))
         features = Frame(frame.times, samples.raw, stages.features.names)
         return Judgement(features, rules, verdict, self.ledger.take_events())
@@ -184,7 +186,7 @@ class Pipeline:
     @property
     def warmup_left(self) -> float:
         """Seconds until the verdict is ready."""
-        return self._stages.verdict.warmup_left if self._stages else self.settings.learning.warmup
+        return self._stages.verdict.surprise.warmup_left if self._stages else self.settings.learning.warmup
 
     def estimates(self) -> tuple[Array, Array]:
         """Welford's mean and standard deviation of the last frame's features, in their own units."""

@@ -1,18 +1,19 @@
-"""The verdict: a sustained combination of the rules."""
+"""The verdict: the host's surprise, and any rules that the user counts in, turned into incidents."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from agent.features.featureset import FeatureSet
 from agent.frame import Array, Mask, Samples
-from agent.memory import Learner, PerFeature, Shared
+from agent.memory import Learner, PerFeature
 from agent.rules.rule import Context
 from agent.rules.watch import RuleResult
-from agent.stats.moments import Moments
-from agent.verdict.incident import Incident, Lead
 from agent.verdict.ledger import Ledger
 from agent.verdict.settings import VerdictSettings
+from agent.verdict.surprise import Surprise, Surprises
+from agent.verdict.tracker import BAND, Alarm, Tracker
+from agent.verdict.views import BURST, RELATION, VIEW_NAMES
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +34,8 @@ class VerdictResult:
 
 
 class Verdict(Learner):
-    calm_rows: Shared[int]
-    unlearned: PerFeature
+    floor: PerFeature  # 0, or −∞ once the feature has been negative.
+    accepted: PerFeature  # 1 for features whose change was accepted since the last refresh.
 
     def __init__(
         self,
@@ -44,40 +45,89 @@ class Verdict(Learner):
         ledger: Ledger,
         weights: dict[str, float],
     ) -> None:
-        self.settings, self.context, self.features, self.ledger = settings, context, features, ledger
-        self.moments = Moments(context.width, context.half_life_rows)
-        self.calm_rows, self.unlearned = 0, np.empty((0, context.width))
-
-    @property
-    def warmup_left(self) -> float:
-        return max(0.0, self.context.warmup_rows - float(self.moments.count.max())) * self.context.step
+        self.features, self.ledger = features, ledger
+        self.own_weight = settings.sensitivity * settings.surprise_weight
+        self.weights = {name: settings.sensitivity * weight for name, weight in weights.items()}
+        self.surprise = Surprise(context, features, settings.sustain)
+        self.tracker = Tracker(settings, context, features, ledger)
+        self.floor, self.accepted = np.zeros((2, context.width))
+        self._derived = np.array([name in features.derived for name in features.names])
+        self._is_new = True
 
     def judge(self, samples: Samples, rules: dict[str, RuleResult]) -> VerdictResult:
-        mean = np.broadcast_to(self.context.warm_mean(self.moments), samples.raw.shape)
-        width = np.maximum(4 * self.moments.stddev, self.features.margin(mean)) + 1e-30
-        scores = np.abs(samples.raw - mean) / width * self.features.judged * self.settings.sensitivity
-        result = replace(VerdictResult.silent(samples), anomaly=np.zeros(len(samples), bool))
-        score = np.fmax.reduce(scores, axis=1)
-        for row, time in enumerate(samples.times.tolist()):
-            flagged = tuple(name for name, rule in rules.items() if rule.flag[row])
-            loud = len(flagged) >= 2 and score[row] > 1
-            self.calm_rows = 0 if loud else self.calm_rows + 1
-            if loud and not self.ledger.current:
-                j = int(np.nanargmax(scores[row]))
-                usual, reach = float(mean[row, j]), float(width[row, j])
-                seen, peak = float(samples.raw[row, j]), float(score[row])
-                lead = Lead(self.features.names[j], seen, usual, usual - reach, usual + reach, peak)
-                self.ledger.open(Incident(self.ledger.total + 1, time, peak, False, flagged, (lead,)))
-            if self.calm_rows > self.context.rows(self.settings.hold):
-                self.ledger.close(time, "recovered")
-            if incident := self.ledger.current:
-                result.anomaly[row], result.leading[row] = True, (incident.leads[0].feature,)
-        if not self.context.learning.frozen:
-            self.unlearned = np.concatenate([self.unlearned, samples.raw])
-        return replace(
-            result, score=score, feature_scores=scores, expected=mean, lower=mean - width, upper=mean + width
-        )
+        """The samples must not span one of `surprise.gaps`."""
+        if self._is_new:
+            self.tracker.drop_muted(float(samples.times[0]))
+            self._is_new = False
+        found = self.surprise.score(samples)
+        score = found.score * self.own_weight
+        for name, weight in self.weights.items():
+            rule = rules[name]
+            counted = rule.evidence.score * weight
+            score = np.fmax(score, np.where(rule.flag, counted, np.minimum(counted, 1)))
+
+        expected, half_width = found.strays.expected[:, BURST], BAND * found.reach[:, BURST]
+        feature_scores = np.maximum.reduce(found.loudness, axis=1) / BAND + 0 * half_width
+        anomaly, critical = np.zeros((2, len(samples)), bool)
+        band = self._band(expected, half_width)
+        result = VerdictResult(score, anomaly, critical, [()] * len(samples), feature_scores, expected, *band)
+        if self.ledger.current or np.count_nonzero(score > 1):
+            self._follow(samples.times, found, rules, result)
+        return result
 
     def refresh(self) -> None:
-        self.moments.learn(self.unlearned)
-        self.unlearned = self.unlearned[:0]
+        self.floor[(self.surprise.levels + self.surprise.deviations[:, BURST] < 0).any(0)] = -np.inf
+        if self.accepted.any():
+            self.surprise.views.accept(self.accepted > 0)
+            self.accepted[:] = 0
+        self.surprise.refresh()
+
+    def _band(self, expected: Array, half_width: Array) -> tuple[Array, Array]:
+        half_width = np.maximum(half_width, self.features.min_deviation)
+        return np.maximum(
+            expected - half_width, np.where(expected < 0, -np.inf, self.floor)
+        ), expected + half_width
+
+    def _follow(
+        self, times: Array, found: Surprises, rules: dict[str, RuleResult], result: VerdictResult
+    ) -> None:
+        for row, (time, score) in enumerate(zip(times.tolist(), result.score.tolist(), strict=True)):
+            seen = found.strays.seen[row, BURST]
+            if (
+                score > 1
+                and not self.accepted[(alarm := self._alarm(row, score, found, rules)).rank.argmax()]
+            ):
+                self.tracker.alarm(time, alarm)
+            elif self.ledger.current:
+                lingering = self.own_weight * self.tracker.away(seen) / found.threshold
+                result.score[row] = score = np.fmax(score, lingering)
+            else:
+                result.score[row] = min(score, 1)
+                continue
+            self.accepted += self.tracker.tick(time, seen, score > 1)
+            if incident := self.ledger.current:
+                result.anomaly[row], result.critical[row] = True, incident.critical
+                result.leading[row] = self.tracker.leading()
+
+    def _alarm(self, row: int, score: float, found: Surprises, rules: dict[str, RuleResult]) -> Alarm:
+        by_view = found.loudness[row] * bool(self.own_weight)
+        # A ratio or a relation only echoes a feature that is loud by itself, so that one comes first.
+        direct = by_view.copy()
+        direct[RELATION] = direct[:, self._derived] = 0
+        rank = np.maximum(direct.max(0), by_view.max(0) / (1 + by_view.max(0)))
+        cells = np.where(direct.max(0) >= 1, direct, by_view).argmax(0), np.arange(len(rank))
+        loudness = by_view[cells]
+        names = [name for name, loudest in zip(VIEW_NAMES, by_view.max(1), strict=True) if loudest >= 1]
+        for name, rule in rules.items():
+            if rule.flag[row]:
+                names.append(name)
+                if (counted := rule.evidence.score[row] * self.weights.get(name, 0)) > 1:
+                    shares = np.fmax(rule.evidence.feature_scores[row], 0) + 1e-300
+                    shares = np.where(shares >= shares.max() / 2, shares / shares.max() * counted, 0)
+                    loudness, rank = np.maximum(loudness, shares), np.maximum(rank, shares)
+        names = names or [VIEW_NAMES[by_view.max(1).argmax()]]
+        seen, expected, reach = (
+            a[row][cells] for a in (found.strays.seen, found.strays.expected, found.reach)
+        )
+        band = self._band(expected, BAND * reach)
+        return Alarm(score, tuple(names), loudness, rank, seen, expected, reach, *band)

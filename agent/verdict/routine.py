@@ -1,0 +1,67 @@
+"""What this host does at each local time: three weeks of peaks, in slots of ten minutes."""
+
+import numpy as np
+
+from agent.frame import Array, Counts
+from agent.memory import Learner, PerFeature, Shared
+from agent.schema import MINUTE
+
+SLOT = 10 * MINUTE
+HOUR_SLOTS, DAY_SLOTS, WEEK_SLOTS = 6, 144, 1008
+SLOTS = 3 * WEEK_SLOTS + 2
+NEIGHBOURS = np.array([-1, 0, 1])  # Jobs start a little early or late.
+# How many slots ago a job must have run, and in how many of those rounds.
+DAILY = (DAY_SLOTS * np.arange(1, 8)[:, None] + NEIGHBOURS, 4)
+WEEKLY = (WEEK_SLOTS * np.arange(1, 4)[:, None] + NEIGHBOURS, 2)
+HOURLY_ROUNDS, HOURLY_NEEDED = 7, 4
+STRETCH_SLOTS, STRETCHES, FEWEST_STRETCHES = 6 * HOUR_SLOTS, 56, 4
+TYPICAL_QUANTILE = 0.6
+
+
+class Routine(Learner):
+    slots: Shared[Counts]  # The slot that each row of the ring holds, so that gaps need no clearing.
+    loudness: PerFeature
+    evidence: Shared[Array]
+
+    def __init__(self, width: int) -> None:
+        self.slots, self.evidence = np.full(SLOTS, -(2**62)), np.zeros(SLOTS)
+        self.loudness = np.zeros((SLOTS, width), np.float16)  # type: ignore[assignment]
+
+    def learn(self, local_times: Array, loudness: Array, evidence: Array) -> None:
+        slots = (local_times // SLOT).astype(np.int64)
+        starts = np.flatnonzero(np.concatenate([[True], slots[1:] != slots[:-1]]))
+        slots, places = slots[starts], slots[starts] % SLOTS
+        same = self.slots[places] == slots
+        peaks = np.maximum.reduceat(loudness, starts)
+        self.loudness[places] = np.maximum(self.loudness[places] * same[:, None], peaks)
+        self.evidence[places] = np.maximum(
+            self.evidence[places] * same, np.maximum.reduceat(evidence, starts)
+        )
+        self.slots[places] = slots
+
+    def usual_loudness(self, local_time: float) -> Array:
+        """What each feature reached in most of the last hours, or at this time on most days or weeks."""
+        now = int(local_time // SLOT)
+        hour = min(max(self._age(now) // HOURLY_ROUNDS, 1), HOUR_SLOTS)  # Shorter, on a young host.
+        hourly = 1 + np.arange(HOURLY_ROUNDS * hour).reshape(HOURLY_ROUNDS, hour), HOURLY_NEEDED
+        peaks = [
+            np.sort(self._recall(self.loudness, now - ago).max(1), axis=0)[-needed]
+            for ago, needed in (hourly, DAILY, WEEKLY)
+        ]
+        return np.max(peaks, axis=0).astype(float)  # type: ignore[no-any-return]
+
+    def typical_peak(self, local_time: float) -> float:
+        """The evidence that an ordinary stretch of six hours reached, over the last two weeks."""
+        now = int(local_time // SLOT)
+        age = self._age(now)
+        length = min(max(age // FEWEST_STRETCHES, HOUR_SLOTS), STRETCH_SLOTS)
+        count = min(max(age // length, FEWEST_STRETCHES), STRETCHES)
+        peaks = self._recall(self.evidence, now - np.arange(count * length)).reshape(count, length).max(1)
+        return float(np.sort(peaks)[int(TYPICAL_QUANTILE * (count - 1))])
+
+    def _age(self, now: int) -> int:
+        return int(np.count_nonzero(self.slots > now - SLOTS))
+
+    def _recall(self, ring: Array, slots: Counts) -> Array:
+        places = slots % SLOTS
+        return (ring[places].T * (self.slots[places] == slots).T).T  # type: ignore[no-any-return]

@@ -1,0 +1,128 @@
+"""Five ways in which a feature can stray, each as a deviation in the feature's own unit.
+
+Only `burst` follows every sample. The others move once a beat, which is a minute or one sample if that is
+longer, so they cost next to nothing at 1 s and behave there as they do on history.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent.frame import Array, Mask
+from agent.memory import Learner, PerFeature, Shared
+from agent.rules.rule import Context
+from agent.schema import HOUR, MINUTE
+from agent.stats.windows import mean, median, windows
+from agent.verdict.drift import Drift
+from agent.verdict.relation import Relation
+
+VIEW_NAMES = ("burst", "shift", "jitter", "relation", "drift")
+BURST, SHIFT, JITTER, RELATION, DRIFT = range(len(VIEW_NAMES))
+# Each window spans at least this long and this many beats.
+RECENT_WINDOW, SHIFT_WINDOW, JITTER_WINDOW = (30 * MINUTE, 6), (3 * MINUTE, 1), (10 * MINUTE, 2)
+
+
+@dataclass(frozen=True, slots=True)
+class Strays:
+    """All are n × view × d."""
+
+    seen: Array
+    expected: Array
+    deviation: Array  # Signed. For jitter and drift it is less than `seen` − `expected`.
+
+
+class Views(Learner):
+    tail: PerFeature  # The samples that the next burst window reaches back to.
+    partial: PerFeature  # The samples of the unfinished beat.
+    beats: PerFeature
+    last: PerFeature  # 3 × view × d: the last beat's strays, with the recent level in place of a burst's.
+    rows_into_hour: Shared[int]
+
+    def __init__(self, context: Context, sustain: float) -> None:
+        self.context, self.beat_rows = context, context.rows(MINUTE)
+        self.burst_rows = 2 * context.rows(sustain) - 1  # The median moves once half of them have.
+        self.recent_beats, self.shift_beats, self.jitter_beats = (
+            max(context.rows(seconds) // self.beat_rows, beats)
+            for seconds, beats in (RECENT_WINDOW, SHIFT_WINDOW, JITTER_WINDOW)
+        )
+        self.relation, self.drift = Relation(context, self.beat_rows), Drift(context.width)
+        self.rows_into_hour = context.rows(HOUR) - context.rows(5 * MINUTE)
+        self.forget_recent()
+
+    def forget_recent(self) -> None:
+        """After a gap, what came before it is no guide to the next sample."""
+        self.tail = self.partial = self.beats = np.empty((0, self.context.width))
+        self.last = np.full((3, len(VIEW_NAMES), self.context.width), np.nan)
+
+    def advance(self, raw: Array) -> Strays:
+        self.rows_into_hour += len(raw)
+        waiting = len(self.partial)
+        self.partial = np.concatenate([self.partial, raw])
+        if complete := len(self.partial) // self.beat_rows * self.beat_rows:
+            beats = mean(self.partial[:complete].reshape(-1, self.beat_rows, raw.shape[1]).swapaxes(0, 1))
+            known = np.concatenate([self.last[:, None], self._by_beat(beats)], axis=1)
+            self.partial, self.last = self.partial[complete:], known[:, -1]
+            strays = known.take(np.arange(waiting + 1, waiting + 1 + len(raw)) // self.beat_rows, axis=1)
+        else:
+            strays = self.last[:, None].repeat(len(raw), axis=1)
+
+        seen, expected, deviation = strays
+        self.tail = _extended(self.tail, self.burst_rows - 1, raw)
+        seen[:, BURST] = burst = median(windows(self.tail, self.burst_rows), (self.burst_rows + 1) // 2)
+        expected[:, BURST] = usual = self._nearer(expected[:, BURST], burst)
+        deviation[:, BURST] = burst - usual
+        return Strays(seen, expected, deviation)
+
+    def accept(self, features: Mask) -> None:
+        """Take these features' present level as the start of their history."""
+        self.drift.accept(features)
+        self.last[2, DRIFT, features] = np.nan
+
+    def refresh(self) -> None:
+        if not len(self.beats):  # A warm-up may be shorter than a beat.
+            self.last[1, BURST] = median(self.partial) if len(self.partial) else np.nan
+        hours, self.rows_into_hour = divmod(self.rows_into_hour, self.context.rows(HOUR))
+        for _ in range(hours):
+            self.drift.add_hour(self.last[1, BURST])
+        self.relation.refresh()
+
+    def _by_beat(self, beats: Array) -> Array:
+        self.beats = history = _extended(self.beats, self.recent_beats, beats)
+        recent = median(windows(history[:-1], self.recent_beats))
+        # At a fine step a first beat is the best guide to the samples after it.
+        recent = np.where(recent == recent, recent, beats) if self.beat_rows > 1 else recent
+        level = mean(windows(history[1 - self.shift_beats - len(beats) :], self.shift_beats))
+
+        stretch = history[-self.jitter_beats - len(beats) :]
+        amplitude = mean(windows(np.abs(stretch[1:] - stretch[:-1]), self.jitter_beats)) / 2
+        swings = windows(stretch, self.jitter_beats + 1)
+        high, low = np.fmax.reduce(swings), np.fmin.reduce(swings)
+        extreme = np.where(high + low > 2 * recent, high, low)
+
+        predicted = level - self.relation.residuals(level)
+        if not self.context.learning.frozen:
+            self.relation.set_aside(level)
+
+        seen, expected, deviation = strays = np.empty((3, len(beats), *self.last.shape[1:]))
+        seen[:] = level[:, None]
+        seen[:, JITTER] = extreme
+        expected[:, BURST] = expected[:, JITTER] = recent
+        expected[:, SHIFT] = self._nearer(recent, level)
+        expected[:, RELATION], expected[:, DRIFT] = predicted, self.drift.usual
+        np.subtract(seen, expected, out=deviation)
+        deviation[:, JITTER] = np.copysign(amplitude, deviation[:, JITTER])
+        away = deviation[:, DRIFT]
+        deviation[:, DRIFT] = np.copysign(np.minimum(np.abs(self.drift.creep), np.abs(away)), away)
+        return strays
+
+    def _nearer(self, recent: Array, seen: Array) -> Array:
+        """A return to where a feature stood for hours is no news, even if the recent level followed it away."""
+        lately = self.drift.lately
+        return np.where(np.abs(seen - lately) < np.abs(seen - recent), lately, recent)
+
+
+def _extended(history: Array, keep: int, rows: Array) -> Array:
+    """The last `keep` rows of the history, padded with gaps, and then the new rows."""
+    if len(history) < keep:
+        history = np.concatenate([np.full((keep - len(history), rows.shape[1]), np.nan), history])
+    return np.concatenate([history[len(history) - keep :], rows])
