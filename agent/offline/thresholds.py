@@ -21,6 +21,7 @@ from agent.rules.watch import BEYOND_DOUBT, CONFIRMING_ROWS, RuleResult
 
 MARGIN = 0.2  # The width given to the gaps beyond the highest and the lowest level.
 LARGEST_LOG = 690  # Beyond it a float cannot hold the density.
+LEAST_SENSITIVITY, MOST_SENSITIVITY = 0.001, 1000
 SCALING_KEYS = ("epsilon", "k", "margin")
 
 
@@ -44,6 +45,15 @@ class Knob:
                 f"{detector!r} has no threshold to tune; choose from {', '.join([VERDICT, *keys])}"
             )
         return cls(detector, key)
+
+    def probing(self, settings: Settings) -> Settings:
+        """Settings under which the scores show the levels.
+
+        An open incident props the verdict's score up, so none should open. A density's ε must lie below its
+        peak, as the default does.
+        """
+        unset: dict[str, Any] = {"epsilon": None, "log_epsilon": None} if self.key == "epsilon" else {}
+        return self.turned(settings, {self.key: LEAST_SENSITIVITY} if self.detector == VERDICT else unset)
 
     def levels(self, judgements: Iterable[Judgement], settings: PipelineSettings, step: float) -> Array:
         """−∞ for a row that nothing would flag."""
@@ -90,11 +100,16 @@ class Knob:
 
     def keys(self, settings: PipelineSettings, low: float, high: float) -> dict[str, Any]:
         """Short figures that put the threshold well between two levels, which were found under `settings`."""
-        high = min(high, low + max(2, abs(low)))
+        high = min(high, low + (max(2, abs(low)) if self.key == "epsilon" else 2))  # A gap can be vast.
         inner = (3 * low + high) / 4, (low + 3 * high) / 4
         if self.detector == VERDICT:
             now = settings.verdict.sensitivity
-            return {self.key: min(max(_between(*(now * math.exp(-level) for level in inner)), 0.001), 1000)}
+            return {
+                self.key: min(
+                    max(_between(*(now * math.exp(-level) for level in inner)), LEAST_SENSITIVITY),
+                    MOST_SENSITIVITY,
+                )
+            }
         if self.key != "epsilon":
             now, base = self._divisor(settings)
             return {self.key: max(0.0, _between(*(now * math.exp(level) - base for level in inner)))}

@@ -67,7 +67,9 @@ class Tuner:
             )
         # Of thresholds that do equally well, the middle one is the farthest from doing worse.
         ties = (np.flatnonzero(scores == f1) for f1 in np.unique(scores)[::-1][:FINALISTS])
-        finalists = [self.knob.keys(self.settings, *choices[tied[len(tied) // 2]]) for tied in ties]
+        finalists = [
+            self.knob.keys(self.knob.probing(self.settings), *choices[tied[len(tied) // 2]]) for tied in ties
+        ]
         if self._is_predictable:
             return finalists[0]
         if self.knob.detector == VERDICT:
@@ -85,12 +87,14 @@ class Tuner:
 
         @cache
         def is_over(choice: int) -> bool:
-            keys = self.knob.keys(self.settings, *choices[choice])
+            keys = self.knob.keys(self.knob.probing(self.settings), *choices[choice])
             flags = levels > choices[choice, 0] if self._is_predictable else self.flags(keys, self.validation)
             paging = by_incident(truth, flags)
             return len(paging.starts) > pages_per_week * paging.days / 7
 
-        return self.knob.keys(self.settings, *choices[max(0, _first(is_over, len(choices)) - 1)])
+        return self.knob.keys(
+            self.knob.probing(self.settings), *choices[max(0, _first(is_over, len(choices)) - 1)]
+        )
 
     @property
     def _is_predictable(self) -> bool:
@@ -99,14 +103,10 @@ class Tuner:
         return self.knob.key in ("epsilon", "k") and (learning.frozen or learning.flagged == "keep")
 
     def _choices(self, by_peaks: bool) -> tuple[Array, Array]:
-        history = self.validation.history
-        # A density's levels come from its scores, which need an ε below its peak, as the default is.
-        unset = {"epsilon": None, "log_epsilon": None} if self.knob.key == "epsilon" else {}
-        found = judgements(
-            Pipeline(self.knob.turned(self.settings, unset), history.step, self.state), history
-        )
+        history, probing = self.validation.history, self.knob.probing(self.settings)
+        found = judgements(Pipeline(probing, history.step, self.state), history)
         levels = np.where(
-            self.validation.truth.scored, self.knob.levels(found, self.settings, history.step), -np.inf
+            self.validation.truth.scored, self.knob.levels(found, probing, history.step), -np.inf
         )
         # A latched incident is opened by its peak, and the rows on its flanks change nothing.
         is_peak = (levels >= np.append(-np.inf, levels[:-1])) & (levels >= np.append(levels[1:], -np.inf))
@@ -127,7 +127,11 @@ class Tuner:
 
     def _incident_f1(self, levels: Array, choices: Array) -> Array:
         truth, scores, best = self.validation.truth, np.zeros(len(choices)), 0.0
-        hold = rows_in(self.settings.verdict.hold, self.state.step) if self.knob.detector == VERDICT else 0
+        hold = (
+            rows_in(self.settings.verdict.hold_at(self.state.step), self.state.step)
+            if self.knob.detector == VERDICT
+            else 0
+        )
         for choice, low in enumerate(choices[:, 0]):
             calm_rows = streaks(levels[:, None] <= low, np.array([hold]))[:, 0]
             tally = by_incident(truth, calm_rows <= hold).tally

@@ -90,6 +90,13 @@ def test_a_saved_state_holds_every_row_and_needs_no_warm_up(cli, server):
     assert load_state(Path("b.state")).arrays["moments.count"].max() == ROWS
 
 
+def test_an_incident_that_history_left_open_is_not_inherited(cli, server):
+    start = int(rows_of(server[1])[-1]["start"])
+    assert "still open" in cli("replay", server[0], "--end", start + 3 * STEP, "--save-state", "s").out
+    cli("replay", server[0], "--start", start + 7200, "--initial-state", "s", "--output", "out.csv")
+    assert rows_of("out.csv")[0]["anomaly"] == "0"
+
+
 def test_a_state_that_does_not_fit_is_refused(cli, server):
     cli("replay", server[0], "--save-state", "s")
     start = ["replay", server[0], "--initial-state", "s"]
