@@ -73,7 +73,8 @@ class Tuner:
         if self._is_predictable:
             return finalists[0]
         if self.knob.detector == VERDICT:
-            finalists.insert(1, {self.knob.key: self.settings.verdict.sensitivity})
+            # First, so that it stays unless another does better.
+            finalists.insert(0, {self.knob.key: self.settings.verdict.sensitivity})
         return max(finalists, key=lambda keys: self.figures(keys, self.validation)[f"{by}s"]["f1"])
 
     def within_budget(self, pages_per_week: float) -> dict[str, Any]:

@@ -86,7 +86,7 @@ def test_a_saved_state_holds_every_row_and_needs_no_warm_up(cli, server):
         "--save-state",
         "b.state",
     )
-    assert rows_of("o.csv")[0]["score"]
+    assert rows_of("o.csv")[1]["score"]  # After a jump in time, the first row has nothing to differ from.
     assert load_state(Path("b.state")).arrays["moments.count"].max() == ROWS
 
 
