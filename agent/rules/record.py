@@ -157,9 +157,11 @@ class Record(Learner):
         return Evidence.of_features(np.where(values == values, np.fmax.reduce(scores, axis=1), np.nan))
 
     def learn(self, local_times: Array, values: Array) -> None:
+        # Rows that were waiting when learning was frozen never come.
+        views, levels = self.unlearned_views[-len(values) :], self.unlearned_levels[-len(values) :]
         # A sample that was withheld or replaced since it was scored sets no record in any view.
-        kept = values == self.unlearned_views[:, VALUE]
-        self.extremes.learn(np.where(kept[:, None], self.unlearned_views, np.nan))
+        kept = values == views[:, VALUE]
+        self.extremes.learn(np.where(kept[:, None], views, np.nan))
         self.past_values.learn(local_times, values)
-        self.past_levels.learn(local_times, np.where(kept, self.unlearned_levels, np.nan))
+        self.past_levels.learn(local_times, np.where(kept, levels, np.nan))
         self.unlearned_views, self.unlearned_levels = self.unlearned_views[:0], self.unlearned_levels[:0]

@@ -1,12 +1,17 @@
 """The record rule over days and weeks, which its seasonal views and its forgetting need."""
 
+from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from agent.config.reader import load
+from agent.config.settings import Config
 from agent.features.settings import FeatureSettings
 from agent.frame import Frame
+from agent.pipeline import Pipeline
 from agent.rules.record import PastDays, RunningMedian
 from agent.rules.rule import Context, LearningSettings
 from agent.schema import DAY, HOUR, WEEK
@@ -92,15 +97,20 @@ def test_a_withheld_spike_sets_no_record(learning):
     assert flags(values, learning=learning)[-1]
 
 
-def test_frozen_records_stand_and_the_state_does_not_grow():
+def test_frozen_records_stand_without_growing_and_learning_can_resume():
     values, trained = daily(4), watching()
     values[[-100, -1]] = 1000, 500
     rows = frame(values, STEP)
     trained.process(rows[: 3 * ROWS_A_DAY])
     frozen = watching(trained.state(), learning={"frozen": True})
     assert frozen.process(rows[3 * ROWS_A_DAY :]).rules["record"].flag[[-100, -1]].all()
-    sizes = [{k: a.shape for k, a in p.state().arrays.items() if "record" in k} for p in (trained, frozen)]
-    assert sizes[0] == sizes[1] != {}
+    sizes = [sum(a.size for k, a in p.state().arrays.items() if "record" in k) for p in (trained, frozen)]
+    assert 0 < sizes[1] <= sizes[0]
+
+    values = daily(1)
+    values[[-100, -1]] = 1000, 500
+    resumed = watching(frozen.state()).process(frame(values, STEP, start=rows.times[-1] + STEP))
+    assert resumed.rules["record"].flag[[-100, -1]].tolist() == [True, False]
 
 
 def test_a_series_that_was_absent_for_the_whole_memory_warms_up_again():
@@ -154,3 +164,14 @@ def test_past_days_are_the_last_seven_without_today(step):
         times = MIDNIGHT + day * DAY + np.arange(0, DAY, step)
         past.learn(times, np.full((len(times), 1), day))
     assert past.at(times[-1:]).ravel().tolist() == [8, 7, 6, 5, 4, 3, 2]
+
+
+def test_the_profile_opens_an_incident_on_a_record_and_holds_it_for_an_hour():
+    profile = load(Path(__file__).parents[2] / "configs/single-series.yaml", Config)
+    values, spike = daily(7), hours(6, 8, 9).start
+    values[spike] = 200
+    running = Pipeline(replace(profile, timezone="UTC"), STEP)
+    anomaly = running.process(frame(values, STEP, start=MIDNIGHT)).verdict.anomaly
+    assert not anomaly[hours(5, 0, 0).start : spike].any()
+    assert anomaly[spike : spike + ROWS_AN_HOUR].all()
+    assert not anomaly[spike + 2 * ROWS_AN_HOUR :].any()
