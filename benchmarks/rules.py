@@ -90,7 +90,8 @@ def live_cost(name: str) -> tuple[float, float]:
     values = np.random.default_rng(0).normal(10, 1, (rows, LIVE_FEATURES))
     frame = Frame(1.7e9 + np.arange(rows), values, tuple(f"x{i}" for i in range(LIVE_FEATURES)))
     pipeline = Pipeline(with_only([name]), 1)
-    pipeline.process(frame[:LIVE_WARMUP])
+    for start in range(0, LIVE_WARMUP, 100):  # One large block would leave its memory behind.
+        pipeline.process(frame[start : start + 100])
     spent.clear()
     for start in range(LIVE_WARMUP, rows, LIVE_BLOCK):
         time.sleep(0.05)  # Lets the caches go cold, as they do in the daemon.

@@ -50,7 +50,7 @@ class Watch(Learner):
         return RuleResult(evidence, flag, flags if self.rule.judges_each_feature else None)
 
     def refresh(self) -> None:
-        if len(self.unlearned):
+        if len(self.unlearned) and not self.learning.frozen:
             self.rule.learn(self.unlearned_times, self.unlearned)
             if self.fill:
                 self.fill.learn(self.unlearned)

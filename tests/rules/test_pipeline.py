@@ -94,7 +94,6 @@ def test_a_changed_rule_keeps_what_still_holds():
 
 def test_a_frozen_pipeline_learns_nothing():
     source = trained()
-    source.settle()
     frozen = pipeline(state=source.state(), learning=LearningSettings(frozen=True))
     shifted = Frame(ROWS.times[500:], ROWS.values[500:] + 100, ROWS.names)
     rules = frozen.process(shifted).rules
@@ -126,3 +125,10 @@ def test_a_step_of_the_clock_disturbs_no_rule(jump):
 def test_state_from_another_step_is_refused():
     with pytest.raises(UserError, match="step of 60s, and the samples' is 1s"):
         pipeline(1, trained().state())
+
+
+def test_freezing_in_mid_run_leaves_the_baselines_as_they_were():
+    frozen = pipeline(state=trained().state(), learning=LearningSettings(frozen=True))
+    before = scores(frozen)
+    frozen.process(ROWS[510:])
+    assert_same(scores(frozen), before)
