@@ -1,4 +1,4 @@
-"""What each endpoint and quick command costs, with the default features and with 500: `python benchmarks/serving.py`.
+"""What endpoints and quick commands cost, with 33 features and with 500: `python benchmarks/serving.py`.
 
 The agent samples every 50 ms, so that the page's history fills in 90 s.
 """

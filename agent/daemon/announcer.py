@@ -26,33 +26,43 @@ class Announcer:
     def __init__(self, name_processes: Callable[[int, tuple[Process, ...]], None]) -> None:
         self._name_processes = name_processes
         self._worker = Worker("incidents", backlog=64)
+        self._concerns: tuple[int, list[Resource]] | None = None
         self._number = 0
         self._found: dict[Resource, tuple[Process, ...]] = {}
 
     def announce(self, events: Iterable[Event]) -> None:
         for event in events:
-            if not self._worker.submit(partial(self._investigate, event)):
+            if not self._worker.submit(partial(self._report, event)):
                 _log(event)
+
+    def follow(self, incident: Incident) -> None:
+        """Features also join quietly, and change places, without an event."""
+        if (concerns := (incident.number, resources_of(incident))) != self._concerns:
+            self._concerns = concerns
+            self._worker.submit(partial(self._investigate, incident))
 
     def finish(self) -> None:
         self._worker.finish(timeout=3)
 
-    def _investigate(self, event: Event) -> None:
-        incident = event.incident
+    def _report(self, event: Event) -> None:
+        try:
+            event = replace(event, incident=self._investigate(event.incident))
+        finally:
+            _log(event)
+
+    def _investigate(self, incident: Incident) -> Incident:
         if incident.number != self._number:
             self._number, self._found = incident.number, {}
             for process in incident.processes:  # Named before a restart.
                 self._found[process.resource] = (*self._found.get(process.resource, ()), process)
         concerned = resources_of(incident)
-        try:
-            for resource in concerned:
-                if resource not in self._found and event.kind != "closed":
-                    self._found[resource] = tuple(top_processes(resource))
-        finally:
-            order = dict.fromkeys([*concerned, *self._found])
-            processes = tuple(process for resource in order for process in self._found.get(resource, ()))
-            self._name_processes(incident.number, processes)
-            _log(replace(event, incident=replace(incident, processes=processes)))
+        for resource in concerned:
+            if resource not in self._found and incident.end is None:
+                self._found[resource] = tuple(top_processes(resource))
+        order = dict.fromkeys([*concerned, *self._found])
+        processes = tuple(process for resource in order for process in self._found.get(resource, ()))
+        self._name_processes(incident.number, processes)
+        return replace(incident, processes=processes)
 
 
 def resources_of(incident: Incident) -> list[Resource]:

@@ -83,6 +83,8 @@ class Monitor:
             if latest.events:
                 self._incidents_opened += sum(event.kind == "opened" for event in latest.events)
                 self._announcer.announce(latest.events)
+            if incident := self._pipeline.ledger.current:
+                self._announcer.follow(incident)
             if not self._was_warm and not self._pipeline.warmup_left:
                 self._was_warm = True
                 log.info("the warm-up is over")

@@ -83,15 +83,15 @@ def _features(view: Snapshot) -> list[dict[str, Any]]:
         for place, name in enumerate(frame.names)
     ]
     ranks = {name: rank for rank, name in enumerate(leading)}
-    return sorted(
-        features,
-        key=lambda f: (
-            ranks.get(f["name"], math.inf),
-            f["value"] is None,
-            not f["judged"],
-            -(f["score"] or 0),
-        ),
-    )
+    return sorted(features, key=lambda f: (ranks.get(f["name"], math.inf), *_calmness(f)))
+
+
+def _calmness(feature: dict[str, Any]) -> tuple[bool, bool, float, float]:
+    """Most scores are 0, so the place within the band breaks ties."""
+    value, expected, lower, upper = (feature[key] for key in ("value", "expected", "lower", "upper"))
+    has_band = None not in (value, expected, lower, upper) and upper > lower
+    offset = abs(value - expected) / (upper - lower) if has_band else 0
+    return value is None, not feature["judged"], -(feature["score"] or 0), -offset
 
 
 def _problems(health: Health) -> list[str]:

@@ -135,9 +135,12 @@ def test_processes_are_looked_up_once_for_each_resource_that_joins(monkeypatch, 
 
     monkeypatch.setattr("agent.daemon.announcer.top_processes", top_processes)
     announcer, both = Announcer(named.__setitem__), incident(MEMORY, "cpu_busy_ratio")
-    stages = {"opened": incident("cpu_busy_ratio"), "joined": both, "escalated": both}
-    announcer.announce(Event(kind, 0, state) for kind, state in stages.items())
+    announcer.announce([Event("opened", 0, incident("cpu_busy_ratio"))])
+    announcer.follow(both)
     announcer.finish()
     assert asked == ["cpu", "memory"]
+    announcer.announce([Event("escalated", 0, both)])
+    announcer.finish()
+    assert len(asked) == 2
     assert [process.name for process in named[1]] == ["memory-hog", "cpu-hog"]
     assert caplog.messages[-1].startswith(f"incident 1 became critical: {MEMORY} 1, usually 0 to 0.6; cpu")

@@ -1,21 +1,14 @@
 """The status page in Chromium."""
 
 import pytest
-from selenium import webdriver
 
 from tests.daemon.stage import MEMORY, MOUNT
-from tests.programs import need, wait_until
+from tests.programs import chromium, wait_until
 
 
 @pytest.fixture
 def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = need("chromium")
-    for flag in ("headless", "no-sandbox", "disable-dev-shm-usage", "disable-background-networking"):
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(need("chromedriver"))) as driver:
+    with chromium() as driver:
         yield driver
 
 

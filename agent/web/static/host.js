@@ -68,7 +68,7 @@ function incidentCard(incident, now) {
   const fate = incident.end === null ? `open for ${lasted}` : `${OUTCOMES[incident.outcome]} after ${lasted}`;
   const rules = incident.rules.length ? ` · ${incident.rules.join(", ")}` : "";
   return html("article", `card incident ${tier(incident)} ${incident.end === null ? "open" : ""}`,
-    html("div", "row", html("b", "", `#${incident.number} · ${moment(incident.start)}`), html("span", "pill", tier(incident))),
+    html("div", "row", html("b", "", `#${incident.number} · ${moment(incident.start)}`), html("span", "pill", `${incident.end === null ? "open, " : ""}${tier(incident)}`)),
     why(incident, 3),
     html("p", "faint", `${fate} · peak ${amount(incident.peak_score)}${rules}`));
 }
