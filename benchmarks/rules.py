@@ -111,7 +111,8 @@ def print_table(names: list[str], total: Counter, live: dict[str, tuple[float, f
         own, (milliseconds, mebibytes) = tally(name, "own"), live[name]
         quality = f"{own.f1:.2f} | {own.recall:.0%} | {own.false / total['days']:.2f}"
         cost = f"{1e6 * total[name, 'seconds'] / total['rows']:.0f} | {milliseconds:.2f}"
-        counted = f"{tally(name, 'verdict').f1:.2f}" if name in MODELS else ""
+        change = tally(name, "verdict").f1 - tally(ALONE, "verdict").f1
+        counted = f"{change:+.2f}" if name in MODELS else ""
         print(f"| `{name}` | {quality} | {cost} | {mebibytes - live[ALONE][1]:+.0f} | {counted} |")
     print(f"\nThe verdict's F1 with no model counted in it: {tally(ALONE, 'verdict').f1:.2f}")
 
