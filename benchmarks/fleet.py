@@ -1,16 +1,18 @@
-"""What `hostsigma fleet` costs for each size of fleet, and how often it flags a healthy one.
+"""What `hostsigma fleet` costs for each size of fleet, and how well it tells odd hosts from healthy ones.
 
-    python benchmarks/fleet.py [--hosts 100 1000] [--days 1]
+    python benchmarks/fleet.py [--hosts 100 1000] [--fleets 5] [--days 1]
 
-Both parts use a real Prometheus that holds simulated hosts with 15 features.
+The hosts are simulated, with 15 features. The cost, and the slow `--days`, go through a real Prometheus.
 """
 
 import argparse
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -19,7 +21,7 @@ from agent.fleet.settings import FleetConfig, FleetSettings
 from agent.fleet.watcher import Watcher
 from agent.sources.prometheus.client import PrometheusSettings
 from tests.fleet.running import as_series, fleet_config, running_fleet
-from tests.fleet.simulation import simulate
+from tests.fleet.simulation import flags_raised, simulate
 from tests.programs import backfill, fetch, prometheus, wait_until
 
 POLLS = 10
@@ -53,6 +55,16 @@ def cost(folder: Path, hosts: int) -> str:
     return f"{hosts:6} {own * 1000:12.0f} {own / 60:10.2%} {peak / 1024:9.0f} {theirs * 1000:16.0f}"
 
 
+def quality(hosts: int, load_spread: float, fleets: int) -> str:
+    healthy = sum(len(flags_raised(simulate(hosts, 1440, seed, load_spread))[0]) for seed in range(fleets))
+    fault, trials = 0.55 * (np.arange(hosts) == 0), range(10 * fleets)
+    faulty = [flags_raised(simulate(hosts, 30, seed, load_spread, extra_cpu=fault))[0] for seed in trials]
+    found = sum(any(peer.host == "host0" for peer in raised) for raised in faulty)
+    surges = sum(len(flags_raised(simulate(hosts, 30, seed, load_spread, surge=3))[0]) for seed in trials)
+    a_day, a_surge = healthy / fleets, surges / len(trials)
+    return f"{hosts:6} {load_spread:12} {a_day:12.1f} {a_surge:14.2f} {found / len(trials):17.0%}"
+
+
 def flags_in_a_healthy_day(folder: Path, seed: int) -> int:
     start, minutes = time.time() - 86400, 1440
     backfill(folder, as_series(simulate(200, minutes, seed), start, "web"))
@@ -65,12 +77,16 @@ def flags_in_a_healthy_day(folder: Path, seed: int) -> int:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hosts", type=int, nargs="*", default=[100, 300, 1000, 3000])
-    parser.add_argument("--days", type=int, default=1, help="healthy days of 200 hosts, each a new fleet")
+    parser.add_argument("--fleets", type=int, default=5, help="healthy days for each kind of group")
+    parser.add_argument("--days", type=int, default=0, help="healthy days of 200 hosts, each a new fleet")
     arguments = parser.parse_args()
     print(" hosts  CPU ms/poll  of a core  peak MiB  Prometheus's ms")
     for count in arguments.hosts:
         with tempfile.TemporaryDirectory() as scratch:
             print(cost(Path(scratch), count), flush=True)
+    print(" hosts  load spread  flags a day  flags a surge  CPU faults found")
+    for count, spread in product((10, 30, 200), (0.3, 0.6)) if arguments.fleets else ():
+        print(quality(count, spread, arguments.fleets), flush=True)
     for day in range(arguments.days):
         with tempfile.TemporaryDirectory() as scratch:
             print(f"healthy day {day + 1}: {flags_in_a_healthy_day(Path(scratch), day)} flags", flush=True)

@@ -82,19 +82,26 @@ def test_the_command_has_its_flags_from_the_first_scrape_on(history, tmp_path):
         fleet.stop()
 
 
-def test_the_preset_gives_sensible_values_from_a_real_node_exporter(tmp_path):
-    collectors = "cpu diskstats filesystem loadavg meminfo netdev netstat pressure stat vmstat"
-    flags = ["--collector.disable-defaults", *(f"--collector.{name}" for name in collectors.split())]
-    with (
-        node_exporter(tmp_path, *flags) as exporter,
-        prometheus(tmp_path, scraping(node=[exporter.address])) as server,
-    ):
-        wait_until(lambda: server.query("count_over_time(node_load1[1m]) >= 3"), "three scrapes", pause=0.2)
-        survey = Survey(config_for(server, preset="node_exporter"))
-        table = survey.take(time.time())["job=node"]
-    assert table.hosts == [exporter.address]
-    found = {name: v for name, v in zip(survey.features.columns, table.values[0], strict=True) if v == v}
-    assert {"cpu_busy_ratio", "memory_used_ratio", "context_switches_per_second"} <= set(found)
-    for name, value in found.items():
-        is_share = name.endswith("_ratio") and not name.startswith(("load", "pressure"))
-        assert 0 <= value <= (1.0001 if is_share else 1e11), name
+def test_hosts_that_run_only_node_exporter_are_grouped_and_judged(tmp_path):
+    """Eight names for one real exporter."""
+    flags = ["--collector.disable-defaults", "--collector.cpu", "--collector.meminfo", "--collector.netdev"]
+    with node_exporter(tmp_path, *flags) as exporter:
+        config = scraping(node=[])
+        config["scrape_configs"][0]["static_configs"] = [
+            {"targets": [exporter.address], "labels": {"node": f"web{i}", "role": "web"}} for i in range(8)
+        ]
+        with prometheus(tmp_path, config) as server:
+            wait_until(lambda: server.query("count(count_over_time(up[1m]) >= 3) == 8"), "scrapes", pause=0.2)
+            watcher = Watcher(
+                config_for(
+                    server,
+                    preset="node_exporter",
+                    host_label="node",
+                    group_by=("job", "role"),
+                    sustain=0,
+                    hold=0,
+                )
+            )
+            view = watcher.poll(time.time())
+    assert [(group.name, group.hosts) for group in view.groups] == [("job=node,role=web", 8)]
+    assert all(peer.score is not None for peer in view.peers)
