@@ -44,6 +44,6 @@ def as_yaml(result: dict[str, Any], state_path: Path | None, zone: str | None) -
     lines.append(f"The validation figures flatter the threshold that they chose; {fair}.")
     if state_path:
         lines.append(f"They hold with --initial-state {printable(str(state_path))}")
-    elif result["frozen"]:
-        lines.append("They hold only with what was learned in training, frozen: --save-state keeps that.")
+    else:
+        lines.append("They hold only from what was learned in training, which --save-state keeps.")
     return "".join(f"# {line}".rstrip() + "\n" for line in lines) + str(result["config"]).rstrip()

@@ -91,7 +91,7 @@ def test_a_saved_state_holds_every_row_and_needs_no_warm_up(cli, server):
 
 
 def test_an_incident_that_history_left_open_is_not_inherited(cli, server):
-    start = int(rows_of(server[1])[-1]["start"])
+    start = int(rows_of(server[1])[1]["start"])
     assert "still open" in cli("replay", server[0], "--end", start + 3 * STEP, "--save-state", "s").out
     cli("replay", server[0], "--start", start + 7200, "--initial-state", "s", "--output", "out.csv")
     assert rows_of("out.csv")[0]["anomaly"] == "0"
@@ -112,7 +112,9 @@ HOSTILE = "=<img src=x>\x1b[2J"
 @pytest.fixture
 def hostile(server, tmp_path):
     header, body = server[0].read_text().split("\n", 1)
-    (path := tmp_path / "hostile.csv").write_text(header.replace("memory_used_ratio", HOSTILE) + "\n" + body)
+    (path := tmp_path / "hostile.csv").write_text(
+        header.replace("disk_latency_seconds", HOSTILE) + "\n" + body
+    )
     return path
 
 
