@@ -32,14 +32,14 @@ def _skewed(min_deviation: float, direction: Literal["up", "both"] = "up") -> Fe
 # A leading * also matches a device that is kept apart, as in "eth0:network_errors_per_second".
 BUILT_IN: Mapping[str, FeatureSettings] = {
     "*": FeatureSettings("judge", "both", 0, 0.01, "none", 0, 0.5),
-    "cpu_busy_ratio": FeatureSettings(min_deviation=0.15),
+    "cpu_busy_ratio": FeatureSettings(min_deviation=0.25),
     "cpu_user_ratio": FeatureSettings(mode="export"),
     "cpu_system_ratio": _up(0.25),
     "cpu_iowait_ratio": _up(0.25),
     "cpu_steal_ratio": _up(0.1),
     "load_per_core_ratio": _up(1),
     "context_switches_per_second": _skewed(50_000),
-    "memory_used_ratio": FeatureSettings(min_deviation=0.05),
+    "memory_used_ratio": _up(0.05),
     "swap_used_ratio": _up(0.1),
     "swap_*_bytes_per_second": _skewed(2e6),
     "major_faults_per_second": _skewed(500),
@@ -47,20 +47,20 @@ BUILT_IN: Mapping[str, FeatureSettings] = {
     "pressure_cpu_ratio": _up(0.4),
     "pressure_memory_ratio": _up(0.1),
     "pressure_io_ratio": _up(0.3),
-    "*network_*_bytes_per_second": _skewed(1e6, "both"),
+    "*network_*_bytes_per_second": _skewed(2e6, "both"),
     "*network_*_packets_per_second": _skewed(5000, "both"),
     "*network_errors_per_second": _skewed(1),
     "*network_drops_per_second": _skewed(20),
     "tcp_retransmits_per_second": _skewed(50),
-    "*disk_*_bytes_per_second": _skewed(1e7),
+    "*disk_*_bytes_per_second": _skewed(2e7),
     "*disk_*_operations_per_second": _skewed(500),
     "*disk_latency_seconds": FeatureSettings(
         direction="up", min_deviation=0.05, transform="log", offset=1e-3
     ),
     "*disk_busy_ratio": _up(0.4),
     "*filesystem_*_ratio": _up(0.05),
-    "cpu_per_network_*": _skewed(1.5),
-    "cpu_squared_per_network_*": _skewed(1.5),
+    "cpu_per_network_*": _skewed(2.5),
+    "cpu_squared_per_network_*": _skewed(2.5),
 }
 
 # The 0.1 MB/s keeps an idle network from blowing the ratios up.

@@ -20,32 +20,32 @@ TYPICAL_QUANTILE = 0.6
 
 class Routine(Learner):
     slots: Shared[Counts]  # The slot that each row of the ring holds, so that gaps need no clearing.
-    loudness: PerFeature
+    sizes: PerFeature
     evidence: Shared[Array]
 
     def __init__(self, width: int) -> None:
         self.slots, self.evidence = np.full(SLOTS, -(2**62)), np.zeros(SLOTS)
-        self.loudness = np.zeros((SLOTS, width), np.float16)  # type: ignore[assignment]
+        self.sizes = np.zeros((SLOTS, width), np.float32)  # type: ignore[assignment]
 
-    def learn(self, local_times: Array, loudness: Array, evidence: Array) -> None:
+    def learn(self, local_times: Array, sizes: Array, evidence: Array) -> None:
         slots = (local_times // SLOT).astype(np.int64)
         starts = np.flatnonzero(np.concatenate([[True], slots[1:] != slots[:-1]]))
         slots, places = slots[starts], slots[starts] % SLOTS
         same = self.slots[places] == slots
-        peaks = np.maximum.reduceat(loudness, starts)
-        self.loudness[places] = np.maximum(self.loudness[places] * same[:, None], peaks)
+        peaks = np.maximum.reduceat(sizes, starts)
+        self.sizes[places] = np.maximum(self.sizes[places] * same[:, None], peaks)
         self.evidence[places] = np.maximum(
             self.evidence[places] * same, np.maximum.reduceat(evidence, starts)
         )
         self.slots[places] = slots
 
-    def usual_loudness(self, local_time: float) -> Array:
-        """What each feature reached in most of the last hours, or at this time on most days or weeks."""
+    def usual_sizes(self, local_time: float) -> Array:
+        """How far each feature strayed in most of the last hours, or at this time on most days or weeks."""
         now = int(local_time // SLOT)
         hour = min(max(self._age(now) // HOURLY_ROUNDS, 1), HOUR_SLOTS)  # Shorter, on a young host.
         hourly = 1 + np.arange(HOURLY_ROUNDS * hour).reshape(HOURLY_ROUNDS, hour), HOURLY_NEEDED
         peaks = [
-            np.sort(self._recall(self.loudness, now - ago).max(1), axis=0)[-needed]
+            np.sort(self._recall(self.sizes, now - ago).max(1), axis=0)[-needed]
             for ago, needed in (hourly, DAILY, WEEKLY)
         ]
         return np.max(peaks, axis=0).astype(float)  # type: ignore[no-any-return]

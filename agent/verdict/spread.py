@@ -6,6 +6,7 @@ from agent.frame import Array, Mask
 from agent.memory import Learner, PerFeature, Shared
 from agent.rules.rule import Context
 from agent.schema import DAY, HOUR
+from agent.verdict.views import BURST, RELATION
 
 RESTLESS_HALF_LIFE = 6 * HOUR  # Beside the long memory: a feature that was restless today gets more room.
 CLIP, ALARMING_CLIP = 40, 20  # In σ of the long memory, so that one huge spike cannot hide the next fault.
@@ -17,6 +18,7 @@ class Spread(Learner):
     squares: PerFeature  # Memory (long, short) × view × d.
     weights: PerFeature
     counts: PerFeature  # View × d.
+    record: PerFeature  # The farthest burst that was no alarm, fading with the long memory.
     rows_learned: Shared[int]
 
     def __init__(self, context: Context, needed_rows: Array) -> None:
@@ -26,10 +28,13 @@ class Spread(Learner):
         self.keep = 0.5 ** (1 / np.array(half_lives))[:, None, None]
         self.squares, self.weights = np.zeros((2, 2, len(needed_rows), context.width))
         self.counts, self.rows_learned = np.zeros((len(needed_rows), context.width)), 0
+        self.record = np.zeros(context.width)
 
     def sigma(self) -> Array:
         """View × d; NaN during the warm-up."""
-        sigma = np.sqrt((self.squares / self.weights).max(0))
+        long, short = np.sqrt(self.squares / self.weights)
+        sigma = np.maximum(long, short)
+        sigma[RELATION] = long[RELATION]  # A relation breaks gradually, and its onset would mask the rest.
         return np.where(self.counts >= self.needed_rows, sigma, np.nan)
 
     def learn(self, deviations: Array, levels: Array, alarming: Mask) -> None:
@@ -46,4 +51,6 @@ class Spread(Learner):
         self.squares = self.squares * decay + squares.T
         self.weights = self.weights * decay + counts
         self.counts = self.counts + counts
+        calm = np.where(present[:, BURST] & ~alarming[:, None], sizes[:, BURST], 0)
+        self.record = np.maximum(self.record * decay[0, 0], calm.max(0))
         self.rows_learned += len(deviations)

@@ -1,7 +1,7 @@
 """How surprising each sample is to this host.
 
-A feature's *loudness* is its deviation over its *reach*: the deviation that is far out for it. The *evidence* is
-a soft count of the loud features. The score sets that against what the host shows on an ordinary day.
+A feature's *loudness* is its deviation over its *reach*: the deviation that is far out for it. The *evidence*
+is a soft count of the loud features. The score sets that against what the host shows on an ordinary day.
 """
 
 from dataclasses import dataclass
@@ -12,17 +12,19 @@ from agent.features.featureset import FeatureSet
 from agent.frame import Array, Mask, Samples
 from agent.memory import Learner, PerFeature, Shared
 from agent.rules.rule import Context
-from agent.schema import MINUTE
+from agent.schema import HOUR, MINUTE
 from agent.verdict.routine import SLOT, Routine
 from agent.verdict.spread import Spread
 from agent.verdict.views import BURST, DRIFT, RELATION, Strays, Views
 
-REACH_SIGMAS = np.array([16, 12, 9, 16, 7.5])  # For each view. Real tails are far heavier than a Gaussian's.
+REACH_SIGMAS = np.array([16, 12, 9, 10, 5])  # For each view. Real tails are far heavier than a Gaussian's.
+REACH_RECORDS = 2
 LEAST_REACH = 0.05  # As a share of the expected level.
 STEEPNESS, TAIL_WEIGHT, LOUDEST = 5, 0.4, 16
-QUIET_THRESHOLD, NOISY_THRESHOLD, HEADROOM = 0.8, 3.3, 3
-ROUTINE_TOLERANCE, ROUTINE_LEFTOVER = 1.3, 0.05
-RELATION_WARMUP = 720 * MINUTE
+AUDIBLE = 0.3  # A lower loudness gives no evidence to speak of.
+QUIET_THRESHOLD, NOISY_THRESHOLD, HEADROOM = 1.2, 3.3, 2.5
+ROUTINE_TOLERANCE, ROUTINE_LEFTOVER = 1.3, 0.1
+RELATION_WARMUP = 12 * HOUR
 GAP, GAP_STEPS = 5 * MINUTE, 5
 
 
@@ -45,10 +47,10 @@ class Surprise(Learner):
     last_time: Shared[float]
     typical_peak: Shared[float]
     # The rows that wait to be learned.
-    facts: Shared[Array]  # n × (local time, evidence, whether it was alarming).
+    facts: Shared[Array]  # n × (local time, evidence, evidence with the routine's).
     deviations: PerFeature
     levels: PerFeature
-    loudness: PerFeature
+    sizes: PerFeature
 
     def __init__(self, context: Context, features: FeatureSet, sustain: float) -> None:
         self.context, self.features = context, features
@@ -56,10 +58,10 @@ class Surprise(Learner):
         beats = max(context.warmup_rows, context.learning.min_samples * self.views.beat_rows)
         # The first samples have nothing to deviate from, and the warm-up includes them.
         burst = max(1, context.warmup_rows - self.views.burst_rows // 2 - 1)
-        self.spread = Spread(
-            context, np.array([burst, beats, beats, max(beats, context.rows(RELATION_WARMUP))])
-        )
+        relation = max(beats, context.rows(RELATION_WARMUP))
+        self.spread = Spread(context, np.array([burst, beats, beats, relation]))
         self.last_time, self.typical_peak = np.nan, 0.0
+        self._gap = max(GAP, GAP_STEPS * context.step)
         self._clear()
 
     @property
@@ -67,75 +69,77 @@ class Surprise(Learner):
         rows = self.spread.needed_rows[BURST, 0] - self.spread.counts[BURST].max()
         return max(0.0, float(rows)) * self.context.step
 
+    @property
+    def threshold(self) -> float:
+        return min(QUIET_THRESHOLD + HEADROOM * self.typical_peak, NOISY_THRESHOLD)
+
+    def gaps(self, times: Array) -> list[int]:
+        """The rows, other than the first, that follow a gap or a step of the clock."""
+        return [int(row) + 1 for row in (np.abs(times[1:] - times[:-1]) > self._gap).nonzero()[0]]
+
     def score(self, samples: Samples) -> Surprises:
-        """The samples must not span a gap: see `gaps`."""
+        """The samples must not span a gap."""
         if abs(samples.times[0] - self.last_time) > self._gap:
             self.views.forget_recent()
         self.last_time = float(samples.times[-1])
         strays = self.views.advance(samples.raw)
-        reach, loudness = self._loudness(strays)
-        loudest = np.maximum.reduce(loudness, axis=1)
-        parts = evidence(loudest)
-        total = np.add.reduce(parts, axis=1)
-        threshold = min(QUIET_THRESHOLD + HEADROOM * self.typical_peak, NOISY_THRESHOLD)
-        if np.count_nonzero(alarming := total > QUIET_THRESHOLD / 2):
-            total = self._without_routine(samples.local_times, loudest, parts, alarming, threshold)
-            alarming = parts.sum(1) > threshold
+        size = np.abs(strays.deviation)
+        reach, loudness = self._loudness(strays, size)
+        sizes = np.maximum.reduce(size, axis=1, where=loudness > AUDIBLE, initial=0)
+        # One broken relation disturbs the predictions of all its partners; the loudest is the culprit.
+        broken = loudness[:, RELATION]
+        broken *= broken == np.maximum.reduce(broken, axis=1, keepdims=True)
+        parts = evidence(np.maximum.reduce(loudness, axis=1))
+        total = whole = np.add.reduce(parts, axis=1)
+        if np.count_nonzero(notable := whole > QUIET_THRESHOLD / 3):
+            total = self._without_routine(samples.local_times, sizes, parts, notable)
         if not self.context.learning.frozen:
-            facts = np.array([samples.local_times, total, alarming]).T
-            self.facts = np.concatenate([self.facts, facts])
+            self.facts = np.concatenate([self.facts, np.array([samples.local_times, total, whole]).T])
             self.deviations = np.concatenate([self.deviations, strays.deviation[:, :DRIFT]])
             self.levels = np.concatenate([self.levels, strays.expected[:, BURST]])
-            self.loudness = np.concatenate([self.loudness, loudest])
+            self.sizes = np.concatenate([self.sizes, sizes])
         blind = np.logical_and.reduce(np.isnan(reach[:, BURST]), axis=1) & (total == 0)
-        return Surprises(np.where(blind, np.nan, total / threshold), threshold, strays, reach, loudness)
-
-    def gaps(self, times: Array) -> list[int]:
-        """The rows, other than the first, that follow a gap or a step of the clock."""
-        return (np.flatnonzero(np.abs(times[1:] - times[:-1]) > self._gap) + 1).tolist()  # type: ignore[no-any-return]
+        score = np.where(blind, np.nan, total / self.threshold)
+        return Surprises(score, self.threshold, strays, reach, loudness)
 
     def refresh(self) -> None:
         self.views.refresh()
         if len(self.facts):
-            local_times, totals, alarming = self.facts.T
-            self.spread.learn(self.deviations, self.levels, alarming > 0)
-            self.routine.learn(local_times, self.loudness, totals)
+            local_times, total, whole = self.facts.T
+            # The routine explains these rows, and in the spread they would hide the same load at another time.
+            self.deviations[(whole > self.threshold) & (total < whole)] = np.nan
+            self.spread.learn(self.deviations, self.levels, total > self.threshold)
+            self.routine.learn(local_times, self.sizes, total)
             self.typical_peak = self.routine.typical_peak(local_times[-1])
         self._clear()
-
-    @property
-    def _gap(self) -> float:
-        return max(GAP, GAP_STEPS * self.context.step)
 
     def _clear(self) -> None:
         width = self.context.width
         self.facts, self.deviations = np.empty((0, 3)), np.empty((0, DRIFT, width))
-        self.levels = self.loudness = np.empty((0, width))
+        self.levels = self.sizes = np.empty((0, width))
         self._reach: Array | None = None
 
-    def _loudness(self, strays: Strays) -> tuple[Array, Array]:
-        features, size = self.features, np.abs(strays.deviation)
-        if self._reach is None:
-            sigmas = np.concatenate([self.spread.sigma(), self.views.drift.spread[None]])
-            self._reach = np.maximum(sigmas * REACH_SIGMAS[:, None], features.min_deviation)
-        level = np.abs(strays.expected)
-        reach = np.maximum(self._reach, level * np.maximum(LEAST_REACH, features.min_relative_deviation))
+    def _loudness(self, strays: Strays, size: Array) -> tuple[Array, Array]:
+        features, level = self.features, np.abs(strays.expected)
+        self._reach = self._learned_reach() if self._reach is None else self._reach
+        reach = np.maximum(self._reach, level * LEAST_REACH)
         counts = np.where(strays.deviation > 0, features.rises_matter, features.falls_matter)
         counts &= size > features.margin(level)
-        loudness = np.fmax(size / np.maximum(reach, size * 1e-3) * counts, 0)
-        # One broken relation disturbs the predictions of all its partners; the loudest is the culprit.
-        broken = loudness[:, RELATION]
-        broken *= broken == np.maximum.reduce(broken, axis=1, keepdims=True)
-        return reach, loudness
+        return reach, np.fmax(size / np.maximum(reach, size * 1e-3) * counts, 0)
 
-    def _without_routine(
-        self, local_times: Array, loudness: Array, parts: Array, notable: Mask, threshold: float
-    ) -> Array:
+    def _learned_reach(self) -> Array:
+        reach = np.concatenate([self.spread.sigma(), self.views.drift.spread[None]]) * REACH_SIGMAS[:, None]
+        # CPU on a busy host has no room for 16σ. Where we know what matters, well past the record will do.
+        least = self.features.min_deviation
+        reach[BURST] = np.minimum(reach[BURST], np.where(least, REACH_RECORDS * self.spread.record, np.inf))
+        return np.maximum(reach, least / 2)  # On a quiet host, one feature alarms at twice its reach.
+
+    def _without_routine(self, local_times: Array, sizes: Array, parts: Array, notable: Mask) -> Array:
         """An event is routine only if all of it is. With one new feature in it, all of it counts."""
         total, slots = parts.sum(1), local_times // SLOT
         for slot in set(slots[notable].tolist()):
             rows = notable & (slots == slot)
-            new = loudness[rows] > ROUTINE_TOLERANCE * self.routine.usual_loudness(slot * SLOT)
+            new = sizes[rows] > ROUTINE_TOLERANCE * self.routine.usual_sizes(slot * SLOT)
             leftover = (parts[rows] * new).sum(1)
-            total[rows] = np.where(leftover < ROUTINE_LEFTOVER * threshold, leftover, total[rows])
+            total[rows] = np.where(leftover < ROUTINE_LEFTOVER * self.threshold, leftover, total[rows])
         return total  # type: ignore[no-any-return]

@@ -28,9 +28,12 @@ class Alarm:
     rank: Array  # The order of blame.
     seen: Array
     expected: Array
-    reach: Array
     lower: Array
     upper: Array
+    # The burst view's, whichever view is the loudest.
+    level: Array
+    usual_level: Array
+    reach: Array
 
 
 class Tracker(Learner):
@@ -84,10 +87,10 @@ class Tracker(Learner):
             self._reset()
         loud = alarm.loudness >= min(BAND, alarm.loudness.max())
         joining = loud & (self.peak_rank == 0)
-        self.anchor[joining], self.reach[joining] = alarm.expected[joining], alarm.reach[joining]
+        self.anchor[joining], self.reach[joining] = alarm.usual_level[joining], alarm.reach[joining]
         self.rank, self._leading = alarm.rank * loud, ()
         worse = self.rank > self.peak_rank
-        self.peak_rank[worse], self.farthest[worse] = self.rank[worse], (alarm.seen - self.anchor)[worse]
+        self.peak_rank[worse], self.farthest[worse] = self.rank[worse], (alarm.level - self.anchor)[worse]
 
         columns = alarm.seen, alarm.expected, alarm.lower, alarm.upper, alarm.loudness / BAND
         figures = np.nan_to_num(np.array(columns).T[worse]).tolist()
@@ -124,7 +127,8 @@ class Tracker(Learner):
         return troubled and self.peak_rank > 0
 
     def _still_away(self, seen: Array) -> Mask:
-        return (seen - self.anchor) / self.farthest > 0.5
+        deviation = seen - self.anchor
+        return (deviation / self.farthest > 0.5) & (np.abs(deviation) > BAND * self.reach)
 
     def _leads(self, incident: Incident, new: list[Lead]) -> tuple[Lead, ...]:
         leads = {lead.feature: lead for lead in (*incident.leads, *new)}

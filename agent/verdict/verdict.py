@@ -126,8 +126,6 @@ class Verdict(Learner):
                     shares = np.where(shares >= shares.max() / 2, shares / shares.max() * counted, 0)
                     loudness, rank = np.maximum(loudness, shares), np.maximum(rank, shares)
         names = names or [VIEW_NAMES[by_view.max(1).argmax()]]
-        seen, expected, reach = (
-            a[row][cells] for a in (found.strays.seen, found.strays.expected, found.reach)
-        )
-        band = self._band(expected, BAND * reach)
-        return Alarm(score, tuple(names), loudness, rank, seen, expected, reach, *band)
+        seen, expected, reach = found.strays.seen[row], found.strays.expected[row], found.reach[row]
+        shown = seen[cells], expected[cells], *self._band(expected[cells], BAND * reach[cells])
+        return Alarm(score, tuple(names), loudness, rank, *shown, seen[BURST], expected[BURST], reach[BURST])
