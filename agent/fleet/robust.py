@@ -67,12 +67,15 @@ def fence(squared: Array, tail: float) -> float:
     The cube root of a sum of squares is close to normal, however its terms correlate (Wilson and Hilferty).
     """
     median, upper = np.quantile(np.cbrt(squared), [0.5, BULK])
-    return float(median + (upper - median) / QUARTILE * upper_quantile(2 * tail, 1) ** 0.5) ** 3
+    sigmas = upper_quantile(2 * tail, 1) ** 0.5
+    return float(median + (upper - median) / QUARTILE * sigmas) ** 3 * (1 + 1e-9)  # Ties stay inside.
 
 
 def tail_factor(parts: Array, tail: float) -> float:
     """The factor on the variance that makes a Gaussian's tail as long as that of these squared deviations."""
-    return max(1, fence(parts.sum(1), tail) / upper_quantile(tail, parts.shape[1] or 1))
+    squared = parts.sum(1)
+    ordinary = squared[squared <= fence(squared, ORDINARY_TAIL)]  # Many outliers would shift the quartiles.
+    return max(1, fence(ordinary, tail) / upper_quantile(tail, parts.shape[1] or 1))
 
 
 def doubt_factor(rows: Counts) -> Array:

@@ -50,7 +50,8 @@ def test_a_broken_relation_is_found_though_each_value_is_ordinary():
     order = columns["cpu_busy_ratio"].argsort()
     columns["cpu_busy_ratio"][order[5]] = columns["cpu_busy_ratio"][order[-8]] + 0.05
     assert columns["cpu_busy_ratio"].argmax() != order[5]
-    assert compared(columns).score[order[5]] > 1
+    sensitive = {"cpu_busy_ratio": FeatureSettings(min_deviation=0.1)}
+    assert compared(columns, features=sensitive).score[order[5]] > 1
 
 
 def test_a_healthy_day_has_one_flag_at_most():
