@@ -138,7 +138,9 @@ def alertmanager(folder, config):
     return _serving(folder, "prometheus-alertmanager", config_flag, storage, no_cluster)
 
 
-def node_exporter(folder, *flags):
+def node_exporter(folder, *collectors):
+    """Only these collectors run. Some of the default ones, such as systemd's, talk to the host's sockets."""
+    flags = "--collector.disable-defaults", *(f"--collector.{name}" for name in collectors)
     return _serving(folder, "prometheus-node-exporter", *flags, ready_path="/")
 
 

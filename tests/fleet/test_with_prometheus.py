@@ -84,8 +84,7 @@ def test_the_command_has_its_flags_from_the_first_scrape_on(history, tmp_path):
 
 def test_hosts_that_run_only_node_exporter_are_grouped_and_judged(tmp_path):
     """Eight names for one real exporter."""
-    flags = ["--collector.disable-defaults", "--collector.cpu", "--collector.meminfo", "--collector.netdev"]
-    with node_exporter(tmp_path, *flags) as exporter:
+    with node_exporter(tmp_path, "cpu", "meminfo", "netdev") as exporter:
         config = scraping(node=[])
         config["scrape_configs"][0]["static_configs"] = [
             {"targets": [exporter.address], "labels": {"node": f"web{i}", "role": "web"}} for i in range(8)

@@ -143,11 +143,10 @@ def test_a_step_finer_than_the_scrapes_is_told(cli, url):
 def test_the_preset_finds_in_a_real_node_exporter_what_the_agent_finds(tmp_path):
     assert all(tuple(preset) == FEATURE_NAMES for preset in PRESETS.values())
     used = "cpu diskstats filesystem loadavg meminfo netdev netstat pressure stat vmstat"
-    flags = ["--collector.disable-defaults", *(f"--collector.{name}" for name in used.split())]
     sampler = HostSampler(SamplingSettings())
     ours = dict(zip(*sampler.sample(), strict=True))
     with (
-        node_exporter(tmp_path, *flags) as exporter,
+        node_exporter(tmp_path, *used.split()) as exporter,
         prometheus(tmp_path, scraping(node=[exporter.address])) as server,
     ):
         client, queries = Prometheus(PrometheusSettings(server.url)), preset_queries("node_exporter")
