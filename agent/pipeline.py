@@ -1,12 +1,8 @@
-"""Order the stages: features, rules, verdict. The same object judges live samples and history.
-
-Baselines stay as they are for a short run of rows and then learn the whole run at once. Runs are counted from
-the first row ever seen, so how a caller cuts rows into frames never changes a result.
-"""
+"""Order the stages: features, rules, verdict. The same object judges live samples and history."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -17,19 +13,19 @@ from agent.features.clock import LocalClock
 from agent.features.expression import Expression
 from agent.features.featureset import FeatureSet
 from agent.features.settings import FeatureSettings
-from agent.frame import Array, Frame, Samples
-from agent.memory import Arrays, Learner, PerFeature, Shared
+from agent.frame import Array, Frame, Rows, joined
+from agent.memory import Arrays, Learner
 from agent.rules.catalog import RulesSettings
+from agent.rules.panel import Panel, RuleResults
 from agent.rules.rule import Context, Fitter, LearningSettings, fit_now
-from agent.rules.watch import RuleResult, Watch
-from agent.schema import HOUR, SettingError
-from agent.stats.moments import Moments
+from agent.rules.runs import Runs
+from agent.rules.watch import RuleResult
+from agent.schema import SettingError
 from agent.verdict.incident import Event, Incident
 from agent.verdict.ledger import Ledger
 from agent.verdict.settings import VerdictSettings
 from agent.verdict.verdict import Verdict, VerdictResult
 
-MAX_RUN_ROWS = 64
 STEP_TOLERANCE = 0.05
 
 
@@ -69,7 +65,7 @@ class State:
 @dataclass(frozen=True, slots=True)
 class Judgement:
     frame: Frame  # The features, derived ones included, in their own units.
-    rules: dict[str, RuleResult]  # Empty while paused.
+    rules: Mapping[str, RuleResult]  # Empty while paused. Worked out at the first look.
     verdict: VerdictResult
     events: list[Event]
 
@@ -77,43 +73,30 @@ class Judgement:
 class Stages(Learner):
     """Everything whose shape depends on the features."""
 
-    rows_learned: Shared[int]
-    unlearned: PerFeature
-
     def __init__(
         self, settings: PipelineSettings, context: Context, features: FeatureSet, ledger: Ledger
     ) -> None:
-        self.features, self.context = features, context
         enabled = settings.rules.enabled()
-        self.rules = {name: Watch(rule, self.context) for name, rule in enabled.items()}
         weights = {name: rule.verdict_weight for name, rule in enabled.items() if rule.verdict_weight}
-        self.verdict = Verdict(settings.verdict, self.context, features, ledger, weights)
-        self.moments = Moments(self.context.width, self.context.half_life_rows)
-        self.rows_learned, self.unlearned = 0, np.empty((0, self.context.width))
+        self.features, self.panel = features, Panel(enabled, context, features)
+        self.verdict, self.runs = Verdict(settings.verdict, context, features, ledger, weights), Runs(context)
 
-    def rows_until_refresh(self) -> int:
-        # Young baselines change fast, so their runs are short.
-        learning = self.context.learning
-        longest = min(MAX_RUN_ROWS, self.context.rows(HOUR if learning.frozen else learning.refresh))
-        return max(1, min(longest, 1 + self.rows_learned // 8) - len(self.unlearned))
+    def judge(self, rows: Rows) -> tuple[RuleResults, VerdictResult]:
+        rules, verdicts = self.panel.judge(rows), []
+        for start, stop in pairwise([0, *self.verdict.surprise.gaps(rows.times), len(rows)]):
+            for part, ends_run in self.runs.cut(start, stop):
+                verdicts.append(self.verdict.judge(rows[part], rules.part(part)))
+                if ends_run:
+                    self._refresh_verdict()
+        return rules, joined(verdicts)
 
-    def judge(self, samples: Samples) -> tuple[dict[str, RuleResult], VerdictResult]:
-        ends_run = len(samples) == self.rows_until_refresh()
-        rules = {name: watch.judge(samples) for name, watch in self.rules.items()}
-        verdict = self.verdict.judge(samples, rules)
-        self.unlearned = np.concatenate([self.unlearned, samples.raw])
-        if ends_run:
-            self.refresh()
-        return rules, verdict
+    def settle(self) -> None:
+        self.panel.settle()
+        self._refresh_verdict()
 
-    def refresh(self) -> None:
-        for watch in self.rules.values():
-            watch.refresh()
+    def _refresh_verdict(self) -> None:
         self.verdict.refresh()
-        if not self.context.learning.frozen:
-            self.moments.learn(self.unlearned)
-        self.rows_learned += len(self.unlearned)
-        self.unlearned = self.unlearned[:0]
+        self.runs.end()
 
 
 class Pipeline:
@@ -142,27 +125,22 @@ class Pipeline:
     def process(self, frame: Frame) -> Judgement:
         """Score the rows, of which there must be at least one, and then learn them."""
         stages = self._stages_for(frame.names)
+        rules: Mapping[str, RuleResult]
         with np.errstate(all="ignore"):  # NaN is how missing values travel.
-            samples = stages.features.prepare(frame, self._clock.local(frame.times))
+            rows = stages.features.rows(frame, self._clock.local(frame.times))
             if self.paused:
                 self.ledger.close(float(frame.times[0]), "dismissed")
-                parts = [(dict[str, RuleResult](), VerdictResult.silent(samples))]
+                rules, verdict = {}, VerdictResult.silent(rows)
             else:
-                parts, start = [], 0
-                for gap in [*stages.verdict.surprise.gaps(frame.times), len(frame)]:
-                    while start < gap:
-                        end = min(start + stages.rows_until_refresh(), gap)
-                        parts.append(stages.judge(samples[start:end]))
-                        start = end
-        rules, verdict = (_joined(results) for results in zip(*parts, strict=True))
-        features = Frame(frame.times, samples.raw, stages.features.names)
+                rules, verdict = stages.judge(rows)
+        features = Frame(frame.times, rows.raw, stages.features.names)
         return Judgement(features, rules, verdict, self.ledger.take_events())
 
     def settle(self) -> None:
         """Learn the rows that still wait for the end of their run, as one does after training."""
         if self._stages:
             with np.errstate(all="ignore"):
-                self._stages.refresh()
+                self._stages.settle()
 
     def forget(self, features: Iterable[str] | None = None) -> None:
         """Start afresh on these features, or on everything."""
@@ -176,10 +154,15 @@ class Pipeline:
         if stages:
             self._stages_for(stages.features.columns)
 
+    def drop_muted(self, columns: tuple[str, ...], time: float) -> None:
+        """Take muted and forgotten features out of the open incident now, and not with the next frame."""
+        self._stages_for(columns).verdict.tracker.drop_muted(time)
+
     def state(self) -> State:
         incidents = tuple(self.ledger.incidents)
         if not (stages := self._stages):
             return replace(self._inherited, incidents=incidents)
+        stages.panel.catch_up()
         definitions = dict(zip(stages.features.names, stages.features.definitions, strict=True))
         return State(self.step, definitions, memory.dump(stages), incidents)
 
@@ -190,8 +173,10 @@ class Pipeline:
 
     def estimates(self) -> tuple[Array, Array]:
         """Welford's mean and standard deviation of the last frame's features, in their own units."""
-        moments = self._stages.moments if self._stages else Moments(0)
-        return moments.mean, moments.stddev
+        if not self._stages:
+            return np.empty(0), np.empty(0)
+        self._stages.panel.catch_up()
+        return self._stages.panel.moments.mean, self._stages.panel.moments.stddev
 
     def _stages_for(self, columns: tuple[str, ...]) -> Stages:
         if self._stages and self._stages.features.columns == columns:
@@ -207,17 +192,3 @@ class Pipeline:
             memory.adopt(stages, state.arrays, old[new], new)
         self._stages, self._inherited = stages, State(self.step, {}, {}, ())
         return stages
-
-
-def _joined(parts: tuple[Any, ...]) -> Any:
-    """The results of consecutive runs as one result."""
-    first = parts[0]
-    if len(parts) == 1 or first is None:
-        return first
-    if is_dataclass(first):
-        return type(first)(*(_joined(tuple(getattr(p, f.name) for p in parts)) for f in fields(first)))  # type: ignore[misc]
-    if isinstance(first, dict):
-        return {key: _joined(tuple(part[key] for part in parts)) for key in first}
-    if isinstance(first, list):
-        return [item for part in parts for item in part]
-    return np.concatenate(parts)
