@@ -13,7 +13,7 @@ from agent.memory import Learner, PerFeature, Shared
 from agent.rules.rule import Context
 from agent.schema import HOUR, MINUTE
 from agent.stats.windows import mean, median, windows
-from agent.verdict.drift import Drift
+from agent.verdict.drift import WEEK_HOURS, Drift
 from agent.verdict.relation import Relation
 
 VIEW_NAMES = ("burst", "shift", "jitter", "relation", "drift")
@@ -82,7 +82,7 @@ class Views(Learner):
         if not len(self.beats):  # A warm-up may be shorter than a beat.
             self.last[1, BURST] = median(self.partial) if len(self.partial) else np.nan
         hours, self.rows_into_hour = divmod(self.rows_into_hour, self.context.rows(HOUR))
-        for _ in range(hours):
+        for _ in range(min(hours, WEEK_HOURS)):
             self.drift.add_hour(self.last[1, BURST])
         self.relation.refresh()
 
