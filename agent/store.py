@@ -1,12 +1,14 @@
 """Learned state as one file: a zip of .npy arrays and a JSON header, with checksums and without pickle."""
 
 import json
+import math
 import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import is_dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -80,4 +82,22 @@ def _unpack(archive: zipfile.ZipFile) -> State:
             arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
             member.read()  # The checksum is verified only at the end.
     incidents = tuple(Incident.from_json(incident) for incident in header["incidents"])
-    return State(float(header["step"]), dict(header["features"]), arrays, incidents)
+    step, features = header["step"], header["features"]
+    if not (_is_a(step, float) and step > 0 and _is_a((*features, *features.values()), tuple[str, ...])):
+        raise ValueError("its step or its features are malformed")
+    if not _is_a(incidents, tuple[Incident, ...]):
+        raise ValueError("an incident is malformed")
+    return State(float(step), features, arrays, incidents)
+
+
+def _is_a(value: Any, hint: Any) -> bool:
+    choices = get_args(hint)
+    if is_dataclass(hint):
+        return all(_is_a(getattr(value, name), part) for name, part in get_type_hints(hint).items())
+    if get_origin(hint) is tuple:
+        return all(_is_a(item, choices[0]) for item in value)
+    if get_origin(hint) is Literal:
+        return value in choices
+    if choices:
+        return any(_is_a(value, choice) for choice in choices)
+    return isinstance(value, int | float) and math.isfinite(value) if hint is float else type(value) is hint

@@ -102,7 +102,16 @@ class Agent:
             return
         frame = Frame(np.array(self._times), np.array(self._rows), self._names)
         self._times, self._rows = [], []
-        self._checkpoints.save_if_due(has_news=self._monitor.process(frame))
+        try:
+            has_news = self._monitor.process(frame)
+        except MemoryError:
+            raise  # No fault of the state's.
+        except Exception:  # A restart would load the same state, and fail again.
+            log.exception("starting afresh, as what was learned cannot be used")
+            self._monitor.start_afresh()
+            has_news = self._monitor.process(frame)  # If this fails too, the saved state was not to blame.
+            self._folder.reject()
+        self._checkpoints.save_if_due(has_news)
         if self._recorder:
             self._recorder.add(frame)
 

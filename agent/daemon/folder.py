@@ -39,12 +39,15 @@ class StateFolder:
             use(state := load_state(self._file))
         except (FileNotFoundError, NotADirectoryError):
             return None
-        except Exception as error:  # Arrays that do not fit the rules fail in many ways.
+        except (OSError, UserError) as error:
             log.error("starting afresh, as the saved state cannot be used: %s", error)
-            self.load_succeeded = False
-            self.set_aside("unusable")
+            self.reject()
             return None
         return state
+
+    def reject(self) -> None:
+        self.load_succeeded = False
+        self.set_aside("unusable")
 
     def set_aside(self, reason: str) -> None:
         self._unwanted = reason

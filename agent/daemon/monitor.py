@@ -6,7 +6,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from agent.config.scalars import nearest
 from agent.config.settings import Config
@@ -20,6 +20,8 @@ from agent.features.settings import matches
 from agent.frame import Array, Frame
 from agent.pipeline import Judgement, Pipeline, State
 from agent.verdict.incident import Incident, Process
+
+MOST_UNREAD = 12
 
 log = logging.getLogger(__name__)
 
@@ -58,10 +60,11 @@ class Monitor:
         self._pipeline = Pipeline(config, config.sampling.interval, state, self._fitter)
         self._lock = threading.Lock()
         self._holds, self._history = Holds(), History()
+        self._unread: list[tuple[Judgement, float, float]] = []
         self._announcer = Announcer(self._name_processes)
         self._samples = self._incidents_opened = 0
-        self._was_warm = state is not None
-        # After a reload the pipeline knows nothing until its first block; these stand in until then.
+        self._is_warming = False
+        # After a reload the pipeline may have other features than the latest block; these go with that.
         self._before_reload: tuple[float, Array, Array] | None = None
         self._paused_until = 0.0  # On the monotonic clock, so that setting the clock does not move it.
         self.pause(pause_for)
@@ -76,8 +79,9 @@ class Monitor:
                 log.info("maintenance is over")
             self._frame = frame
             self._latest = latest = self._pipeline.process(frame)
-            self._holds.observe(latest, now, self._config.web.flag_hold)
-            self._history.add(latest)
+            self._unread.append((latest, now, self._config.web.flag_hold))
+            if len(self._unread) >= MOST_UNREAD:
+                self._catch_up()
             self._samples += len(frame)
             self._before_reload = None
             if latest.events:
@@ -85,14 +89,15 @@ class Monitor:
                 self._announcer.announce(latest.events)
             if incident := self._pipeline.ledger.current:
                 self._announcer.follow(incident)
-            if not self._was_warm and not self._pipeline.warmup_left:
-                self._was_warm = True
+            was_warming, self._is_warming = self._is_warming, self._pipeline.warmup_left > 0
+            if was_warming and not self._is_warming:
                 log.info("the warm-up is over")
                 return True
             return bool(latest.events)
 
     def snapshot(self) -> Snapshot:
         with self._lock:
+            self._catch_up()
             now, paused = time.monotonic(), self._pipeline.paused
             return Snapshot(
                 self._config,
@@ -110,6 +115,7 @@ class Monitor:
 
     def history(self) -> list[Point]:
         with self._lock:
+            self._catch_up()
             return list(self._history.points)
 
     def state(self) -> State:
@@ -137,7 +143,9 @@ class Monitor:
             self._paused_until, self._pipeline.paused = time.monotonic() + seconds, seconds > 0
             if not self._pipeline.paused:
                 return None
-            self._dismiss()
+            self._pipeline.ledger.close(time.time(), "dismissed")
+            self._announcer.announce(self._pipeline.ledger.take_events())
+            self._catch_up()
             self._holds.lower(lambda _: True)
             return time.time() + seconds
 
@@ -157,26 +165,34 @@ class Monitor:
             self._drop_features(set(chosen))
             return chosen
 
+    def start_afresh(self) -> None:
+        """Unlike `relearn`, this touches nothing that was learned, so it works whatever that holds."""
+        with self._lock:
+            ledger, paused = self._pipeline.ledger, self._pipeline.paused
+            self._pipeline = Pipeline(self._config, self._config.sampling.interval, None, self._fitter)
+            self._pipeline.ledger, self._pipeline.paused = ledger, paused
+            self._drop_features(set(self._latest.frame.names))
+
     def finish(self) -> None:
         self._announcer.finish()
+
+    def _catch_up(self) -> None:
+        """Reading a judgement's rules runs them, which is cheaper for many blocks at once."""
+        unread, self._unread = self._unread, []
+        for judgement, judged_at, hold in unread:
+            self._holds.observe(judgement, judged_at, hold)
+            self._history.add(judgement)
 
     def _learned(self) -> tuple[float, Array, Array]:
         return self._before_reload or (self._pipeline.warmup_left, *self._pipeline.estimates())
 
     def _drop_features(self, features: set[str]) -> None:
-        """Take them out of the open incident, which ends if they were all of it."""
+        self._pipeline.drop_muted(self._frame.names, time.time())
+        self._catch_up()
         self._holds.lower(lambda key: key[-1] in features)
-        if not (incident := self._pipeline.ledger.current):
-            return
-        if leads := tuple(lead for lead in incident.leads if lead.feature not in features):
-            self._pipeline.ledger.revise(replace(incident, leads=leads))
-        else:
-            self._dismiss()
+        if dismissal := self._pipeline.ledger.take_events():
+            self._announcer.announce(dismissal)
             self._holds.lower(lambda key: key[0] != "rule")
-
-    def _dismiss(self) -> None:
-        self._pipeline.ledger.close(time.time(), "dismissed")
-        self._announcer.announce(self._pipeline.ledger.take_events())
 
     def _name_processes(self, number: int, processes: tuple[Process, ...]) -> None:
         with self._lock:

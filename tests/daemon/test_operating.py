@@ -64,6 +64,8 @@ def test_relearning_takes_a_deliberate_change_as_normal(stage):
         assert (metrics["hostsigma_anomaly"], metrics["hostsigma_incidents_total"]) == (0, 1)
         agent.command("relearn")
         assert agent.status()["status"] == "warming_up"
+        stage.advance(WARM)
+        assert agent.log.count("the warm-up is over") == 2
 
 
 def test_muting_by_reload_ends_the_incident_and_keeps_what_was_learned(stage):
@@ -80,6 +82,15 @@ def test_muting_by_reload_ends_the_incident_and_keeps_what_was_learned(stage):
         assert (metrics["hostsigma_anomaly"], metrics["hostsigma_incidents_total"]) == (0, 1)
         assert metrics[of("feature_mean")] < 0.5
         assert agent.status()["incidents"][0]["outcome"] == "dismissed"
+
+
+def test_muting_one_of_two_features_leaves_the_other_in_the_incident(stage):
+    with stage.agent() as agent:
+        assert stage.open_incident(swap=0.9)[of("feature_anomaly", SWAP)] == 1
+        agent.reload(stage.config(features={SWAP: {"mode": "export"}}))
+        for metrics in (agent.metrics(), stage.advance(10)):
+            assert (metrics[of("feature_anomaly")], metrics[of("feature_anomaly", SWAP)]) == (1, 0)
+            assert of("incident_feature_value", SWAP) not in metrics
 
 
 def test_a_bad_reload_changes_nothing_and_a_good_one_keeps_what_was_learned(stage):
