@@ -20,7 +20,7 @@ CONFIG = {"sampling": {"interval": f"{INTERVAL}s"}, "state": {"save_interval": f
 
 def rows_in(path: Path) -> int:
     arrays = load_state(path).arrays if path.exists() else {}
-    return int(arrays.get("rows_learned", 0)) + len(arrays.get("unlearned", ()))
+    return int(arrays.get("runs.learned", 0)) + int(arrays.get("runs.waiting", 0))
 
 
 def main(kills: int) -> int:

@@ -41,7 +41,7 @@ learning:
   half_life: 7d  # Of the rules' statistics. null never forgets.
   warmup: 5m  # Nothing is judged before this much was seen,
   min_samples: 30  # and this many samples.
-  refresh: 1h  # The longest that baselines stay as they are. 0 learns after every sample.
+  refresh: 4h  # The longest that baselines stay as they are. 0 learns after every sample.
   flagged: keep  # What a rule learns of samples that it flags: keep, skip, missing or mean.
   frozen: false  # Judge by the state that is there, and learn no more.
 

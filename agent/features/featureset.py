@@ -8,7 +8,7 @@ from agent.errors import UserError
 from agent.features.expression import Expression
 from agent.features.settings import BUILT_IN_DERIVED, FeatureSettings, resolve
 from agent.features.transforms import Transforms
-from agent.frame import Array, Frame, Samples
+from agent.frame import Array, Frame, Rows, Samples
 
 MAX_FEATURES = 1000
 LARGEST_VALUE = 1e100  # Beyond it squares overflow; such a value counts as missing.
@@ -68,16 +68,22 @@ class FeatureSet:
         return tuple(f"{power} {offset} {expression}" for power, offset, expression in parts)
 
     def prepare(self, frame: Frame, local_times: Array) -> Samples:
+        return self.transformed(self.rows(frame, local_times))
+
+    def rows(self, frame: Frame, local_times: Array) -> Rows:
         raw = self._with_derived(frame.values).take(self._kept, axis=1)
-        raw = np.where(np.abs(raw) <= LARGEST_VALUE, raw, np.nan)
-        margin = self.margin(raw)
+        return Rows(frame.times, local_times, np.where(np.abs(raw) <= LARGEST_VALUE, raw, np.nan))
+
+    def transformed(self, rows: Rows) -> Samples:
+        raw, margin = rows.raw, self.margin(rows.raw)
         values, low, high = self.transforms.apply(np.array([raw, raw - margin, raw + margin]))
         values[~(np.abs(values) <= LARGEST_VALUE)] = np.nan
-        return Samples(frame.times, local_times, raw, values, low + self._reach[0], high + self._reach[1])
+        return Samples(rows.times, rows.local_times, raw, values, low + self._reach[0], high + self._reach[1])
 
     def margin(self, raw: Array) -> Array:
         """The smallest deviation that matters at these levels."""
-        return np.maximum(self.min_deviation, np.abs(raw) * self.min_relative_deviation)
+        margin: Array = np.abs(raw) * self.min_relative_deviation
+        return np.maximum(self.min_deviation, margin, out=margin)
 
     def _with_derived(self, values: Array) -> Array:
         if not self.derived:

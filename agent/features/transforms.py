@@ -19,7 +19,7 @@ class Transforms:
         self._powered = np.flatnonzero((self.power != 0) & (self.power != 1))
 
     def apply(self, raw: Array) -> Array:
-        values = raw + self.offset
+        values: Array = raw + self.offset
         if len(columns := self._logged):
             values[..., columns] = np.log(np.maximum(values[..., columns], 0))
         if len(columns := self._powered):
@@ -32,7 +32,8 @@ class Transforms:
             raw[..., columns] = np.exp(raw[..., columns])
         if len(columns := self._powered):
             raw[..., columns] = _signed_power(raw[..., columns], 1 / self.power[columns])
-        return raw - self.offset
+        raw -= self.offset
+        return raw
 
 
 def _signed_power(base: Array, power: Array) -> Array:

@@ -49,7 +49,7 @@ def profiles(history: History, features: FeatureSet) -> tuple[list[Profile], int
     (lows, highs), missing, sampled = np.full((2, width), np.nan), np.zeros(width), []
     for frame in with_progress(history.frames(), "looked at", len(history)):
         with np.errstate(all="ignore"):
-            raw = features.prepare(frame, frame.times).raw
+            raw = features.rows(frame, frame.times).raw
         lows, highs = np.fmin(lows, np.fmin.reduce(raw)), np.fmax(highs, np.fmax.reduce(raw))
         missing += np.isnan(raw).sum(0)
         sampled.append(raw[rng.random(len(raw)) < share])

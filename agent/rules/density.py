@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from agent.stats.gaussian import Distances
 
 @dataclass(frozen=True)
 class DensitySettings(RuleSettings):
+    learns_averages: ClassVar[bool] = True
     epsilon: Positive | None = None  # A density.
     log_epsilon: float | None = None  # The same, for densities too small or too large to write.
     tail_probability: Probability = 1e-6  # Without either, ε is the density with this much mass below it.
@@ -35,7 +37,9 @@ def density_evidence(settings: DensitySettings, distances: Distances, matters: M
     log_epsilon = math.log(settings.epsilon) if settings.epsilon else settings.log_epsilon
     if log_epsilon is None:
         tail = settings.tail_probability
-        limit = np.array([upper_quantile(tail, degrees or 1) for degrees in distances.degrees.tolist()])
+        limit = np.empty(len(squared))
+        for degrees in set(distances.degrees.tolist()):
+            limit[distances.degrees == degrees] = upper_quantile(tail, degrees or 1)
         score = np.sqrt(squared / limit)
     else:
         limit = 2 * (log_peak - log_epsilon)

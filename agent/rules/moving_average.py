@@ -22,6 +22,7 @@ TREND_WINDOWS, SEASONAL_TREND_WINDOWS = 12, 1000
 
 @dataclass(frozen=True)
 class MovingAverageSettings(RuleSettings):
+    learns_averages: ClassVar[bool] = True
     kind: Literal["simple", "cumulative", "weighted", "exponential", "holt", "holt_winters"] = "simple"
     k: Positive = 3
     window: Annotated[float, InSeconds, Range(1, 30 * DAY)] | None = None

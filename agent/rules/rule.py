@@ -24,7 +24,7 @@ class LearningSettings:
     half_life: PositiveDuration | None = 7 * DAY  # None never forgets.
     warmup: Duration = 5 * MINUTE
     min_samples: Annotated[int, Range(2, 10**9)] = 30
-    refresh: Duration = HOUR  # The longest that baselines stay as they are; 0 learns after every sample.
+    refresh: Duration = 4 * HOUR  # The longest that baselines stay as they are; 0 learns after every sample.
     flagged: Literal["keep", "skip", "missing", "mean"] = "keep"
     frozen: bool = False
 
@@ -65,6 +65,10 @@ class Evidence:
     log_density: Array | None = None
     log_epsilon: Array | None = None
 
+    def __getitem__(self, rows: slice) -> "Evidence":
+        densities = [None if part is None else part[rows] for part in (self.log_density, self.log_epsilon)]
+        return Evidence(self.score[rows], self.feature_scores[rows], *densities)
+
     @classmethod
     def of_features(cls, feature_scores: Array) -> "Evidence":
         return cls(np.fmax.reduce(feature_scores, axis=1), feature_scores)
@@ -84,6 +88,7 @@ class Rule(Protocol):
 class RuleSettings:
     """The keys that all rules have."""
 
+    learns_averages: ClassVar[bool] = False  # Once mature they hardly move, so its runs may be long.
     enabled: bool = True
     sustain: Duration = 15  # 0 flags every breach.
     verdict_weight: NonNegative = 0  # While the flag is up, the score times this counts in the verdict.

@@ -14,6 +14,7 @@ from agent.schema import Positive
 
 @dataclass(frozen=True)
 class ThreeSigmaSettings(RuleSettings):
+    learns_averages: ClassVar[bool] = True
     k: Positive = 3
 
     def build(self, context: Context) -> Rule:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent.frame import Array, Mask, Samples
+from agent.frame import Array, Mask, Samples, joined
 from agent.memory import Learner, PerFeature, Shared
 from agent.rules.rule import Context, Evidence, RuleSettings
+from agent.rules.runs import Runs
 from agent.stats.moments import Moments
 from agent.stats.streaks import streaks
 
@@ -21,6 +22,10 @@ class RuleResult:
     flag: Mask  # n
     feature_flags: Mask | None  # n × d, from rules that judge features one by one.
 
+    def __getitem__(self, rows: slice) -> "RuleResult":
+        feature_flags = None if self.feature_flags is None else self.feature_flags[rows]
+        return RuleResult(self.evidence[rows], self.flag[rows], feature_flags)
+
 
 class Watch(Learner):
     streak: Shared[Array]
@@ -29,7 +34,7 @@ class Watch(Learner):
     unlearned: PerFeature
 
     def __init__(self, settings: RuleSettings, context: Context) -> None:
-        self.rule = settings.build(context)
+        self.rule, self.runs = settings.build(context), Runs(context, settings.learns_averages)
         self.sustain_rows, self.learning = context.rows(settings.sustain), context.learning
         self.confirming_rows = max(self.sustain_rows, CONFIRMING_ROWS) if settings.sustain else 1
         self.streak, self.feature_streaks = np.zeros(1), np.zeros(context.width)
@@ -39,6 +44,22 @@ class Watch(Learner):
         )
 
     def judge(self, samples: Samples) -> RuleResult:
+        results = []
+        for rows, ends_run in self.runs.cut(0, len(samples)):
+            results.append(self._judge_within_run(samples[rows]))
+            if ends_run:
+                self.refresh()
+        return joined(results)
+
+    def refresh(self) -> None:
+        if len(self.unlearned) and not self.learning.frozen:
+            self.rule.learn(self.unlearned_times, self.unlearned)
+            if self.fill:
+                self.fill.learn(self.unlearned)
+        self.unlearned_times, self.unlearned = self.unlearned_times[:0], self.unlearned[:0]
+        self.runs.end()
+
+    def _judge_within_run(self, samples: Samples) -> RuleResult:
         evidence = self.rule.score(samples)
         if self.rule.judges_each_feature:
             flags, self.feature_streaks = self._flags(evidence.feature_scores, self.feature_streaks)
@@ -48,13 +69,6 @@ class Watch(Learner):
             self._set_aside(samples, flags)
         flag: Mask = np.logical_or.reduce(flags, axis=1)
         return RuleResult(evidence, flag, flags if self.rule.judges_each_feature else None)
-
-    def refresh(self) -> None:
-        if len(self.unlearned) and not self.learning.frozen:
-            self.rule.learn(self.unlearned_times, self.unlearned)
-            if self.fill:
-                self.fill.learn(self.unlearned)
-        self.unlearned_times, self.unlearned = self.unlearned_times[:0], self.unlearned[:0]
 
     def _flags(self, scores: Array, streaks_before: Array) -> tuple[Mask, Array]:
         if not np.count_nonzero(breaches := scores > 1):

@@ -44,10 +44,6 @@ class Independent:
         return Distances(np.fmax(z * z, 0), counted @ self.log_peaks, counted.sum(1))
 
 
-def independent(values: Array, mean: Array, stddev: Array) -> Distances:
-    return Independent(mean, stddev).distances(values)
-
-
 class Multivariate:
     """One Gaussian over all features that have a mean. A row with gaps has the others' marginal density."""
 
@@ -65,11 +61,6 @@ class Multivariate:
             self.alone.log_peaks.sum() + (self.redundant * LOG_TAU - np.log(real).sum()) / 2
         )
         self._marginals: dict[bytes, _Marginal] = {}
-
-    def explain(self, values: Array) -> tuple[Array, Array]:
-        """Each feature's part of the squared Mahalanobis distance, and the value that it strays from."""
-        distances, expected = self.distances(values)
-        return distances.parts, expected
 
     def distances(self, values: Array) -> tuple[Distances, Array]:
         """A feature's part goes by its distance from its mean or, if more, from what the others predict.

@@ -12,6 +12,7 @@ import numpy as np
 from agent.frame import Array
 
 MAX_SEASON_SLOTS = 1440
+BAND_ROWS = 64  # A band is mostly zeros, and its cost grows with the square of this.
 
 
 class Smoother(Protocol):
@@ -33,12 +34,19 @@ class Window:
     def advance(self, state: Array, local_times: Array, values: Array) -> tuple[Array, Array]:
         history = np.concatenate([_resized(state, self.rows), values])
         present = history == history
-        weights = np.arange(1.0, self.rows + 1) if self.weighted else np.ones(self.rows)
-        # Row i of the band holds the weights from column i on, so one product gives every window's sum.
-        band = np.zeros((len(values), len(history) + 1))
-        band[:, : self.rows] = weights
-        band = band.ravel()[: len(values) * len(history)].reshape(len(values), len(history))
-        return band @ np.where(present, history, 0) / (band @ present), history[-self.rows :]
+        known, forecasts = np.where(present, history, 0), np.empty_like(values)
+        band = self._band(min(len(values), BAND_ROWS))
+        for start in range(0, len(values), BAND_ROWS):
+            count = min(BAND_ROWS, len(values) - start)
+            weights, span = band[:count, : self.rows + count], slice(start, start + self.rows + count)
+            forecasts[start : start + count] = weights @ known[span] / (weights @ present[span])
+        return forecasts, history[-self.rows :]
+
+    def _band(self, count: int) -> Array:
+        """Row i holds the weights from column i on, so one product gives the sums of `count` windows."""
+        band = np.zeros((count, self.rows + count + 1))
+        band[:, : self.rows] = np.arange(1.0, self.rows + 1) if self.weighted else 1
+        return band.ravel()[: count * (self.rows + count)].reshape(count, self.rows + count)
 
 
 class Cumulative:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agent.features.featureset import FeatureSet
-from agent.frame import Array, Mask, Samples
+from agent.frame import Array, Mask, Rows
 from agent.memory import Learner, PerFeature, Shared
 from agent.rules.rule import Context
 from agent.schema import HOUR, MINUTE
@@ -77,7 +77,7 @@ class Surprise(Learner):
         """The rows, other than the first, that follow a gap or a step of the clock."""
         return [int(row) + 1 for row in (np.abs(times[1:] - times[:-1]) > self._gap).nonzero()[0]]
 
-    def score(self, samples: Samples) -> Surprises:
+    def score(self, samples: Rows) -> Surprises:
         """The samples must not span a gap."""
         if abs(samples.times[0] - self.last_time) > self._gap:
             self.views.forget_recent()

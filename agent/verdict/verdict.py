@@ -1,11 +1,12 @@
 """The verdict: the host's surprise, and any rules that the user counts in, turned into incidents."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from agent.features.featureset import FeatureSet
-from agent.frame import Array, Mask, Samples
+from agent.frame import Array, Mask, Rows
 from agent.memory import Learner, PerFeature
 from agent.rules.rule import Context
 from agent.rules.watch import RuleResult
@@ -28,7 +29,7 @@ class VerdictResult:
     upper: Array
 
     @classmethod
-    def silent(cls, samples: Samples) -> "VerdictResult":
+    def silent(cls, samples: Rows) -> "VerdictResult":
         down, unknown = np.zeros(len(samples), bool), np.full_like(samples.raw, np.nan)
         return cls(unknown[:, 0], down, down, [()] * len(samples), unknown, unknown, unknown, unknown)
 
@@ -54,7 +55,7 @@ class Verdict(Learner):
         self._derived = np.array([name in features.derived for name in features.names])
         self._is_new = True
 
-    def judge(self, samples: Samples, rules: dict[str, RuleResult]) -> VerdictResult:
+    def judge(self, samples: Rows, rules: Mapping[str, RuleResult]) -> VerdictResult:
         """The samples must not span one of `surprise.gaps`."""
         if self._is_new:
             self.tracker.drop_muted(float(samples.times[0]))
@@ -89,7 +90,7 @@ class Verdict(Learner):
         ), expected + half_width
 
     def _follow(
-        self, times: Array, found: Surprises, rules: dict[str, RuleResult], result: VerdictResult
+        self, times: Array, found: Surprises, rules: Mapping[str, RuleResult], result: VerdictResult
     ) -> None:
         for row, (time, score) in enumerate(zip(times.tolist(), result.score.tolist(), strict=True)):
             seen = found.strays.seen[row, BURST]
@@ -109,7 +110,7 @@ class Verdict(Learner):
                 result.anomaly[row], result.critical[row] = True, incident.critical
                 result.leading[row] = self.tracker.leading()
 
-    def _alarm(self, row: int, score: float, found: Surprises, rules: dict[str, RuleResult]) -> Alarm:
+    def _alarm(self, row: int, score: float, found: Surprises, rules: Mapping[str, RuleResult]) -> Alarm:
         by_view = found.loudness[row] * bool(self.own_weight)
         # A ratio or a relation only echoes a feature that is loud by itself, so that one comes first.
         direct = by_view.copy()

@@ -87,7 +87,7 @@ def test_a_saved_state_holds_every_row_and_needs_no_warm_up(cli, server):
         "b.state",
     )
     assert rows_of("o.csv")[1]["score"]  # After a jump in time, the first row has nothing to differ from.
-    assert load_state(Path("b.state")).arrays["moments.count"].max() == ROWS
+    assert load_state(Path("b.state")).arrays["panel.moments.count"].max() == ROWS
 
 
 def test_an_incident_that_history_left_open_is_not_inherited(cli, server):

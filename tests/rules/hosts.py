@@ -5,7 +5,8 @@ from dataclasses import fields, is_dataclass, replace
 import numpy as np
 
 from agent.frame import Frame
-from agent.pipeline import Pipeline, PipelineSettings, _joined
+from agent.frame import joined as join
+from agent.pipeline import Pipeline, PipelineSettings
 from agent.rules.catalog import RulesSettings
 
 START = 1_700_000_000.0
@@ -44,11 +45,15 @@ def judge(values, step=60, **settings):
 
 def joined(judgements):
     """What consecutive calls gave, as if from one."""
-    return _joined(tuple(outcome(judgement) for judgement in judgements))
+    return {
+        "rules": {name: join([j.rules[name] for j in judgements]) for name in judgements[0].rules},
+        "verdict": join([judgement.verdict for judgement in judgements]),
+        "events": join([judgement.events for judgement in judgements]),
+    }
 
 
 def outcome(judgement):
-    return {"rules": judgement.rules, "verdict": judgement.verdict, "events": judgement.events}
+    return {"rules": dict(judgement.rules), "verdict": judgement.verdict, "events": judgement.events}
 
 
 def assert_same(ours, theirs, path=""):

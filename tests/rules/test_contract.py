@@ -155,3 +155,25 @@ def test_no_rule_depends_on_another():
     for name in RULES:
         assert_same(together.rules[name], in_one_block((name,), "keep").rules[name])
     assert fresh((), "keep").process(frame(messy())).rules == {}
+
+
+@pytest.mark.parametrize("looks_every", [1, 7, 1000])
+def test_when_the_results_are_looked_at_changes_nothing(looks_every):
+    running, rows, parts = fresh(DEFAULT_RULES, "keep"), frame(messy()), []
+    for count, start in enumerate(range(0, ROWS, 5)):
+        parts.append(running.process(rows[start : start + 5]))
+        if count % looks_every == 0:
+            assert list(parts[-1].rules) == list(DEFAULT_RULES)
+    assert_same(joined(parts), outcome(in_one_block(DEFAULT_RULES, "keep")))
+
+
+def test_the_long_runs_of_mature_baselines_agree_across_splits_and_restarts():
+    rows, state, parts = frame(noise(9000, 3)), None, []
+    for start, end in pairwise([0, 2500, 8001, 8070, 8300, 9000]):
+        running = fresh(DEFAULT_RULES, "keep", state)
+        parts.append(running.process(rows[start:end]))
+        state = running.state()
+    whole = fresh(DEFAULT_RULES, "keep").process(rows)
+    assert_same(joined(parts), outcome(whole))
+    refreshes = np.flatnonzero(np.diff(whole.rules["gaussian"].evidence.log_epsilon[8000:]))
+    assert set(np.diff(refreshes)) == {4 * 60}

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from agent.stats.chi_square import upper_quantile
-from agent.stats.gaussian import Multivariate, independent
+from agent.stats.gaussian import Independent, Multivariate
 
 
 def log_density(distances):
@@ -31,7 +31,7 @@ def test_the_independent_density_matches_scipy():
     mean, covariance, values = gaussian()
     values, stddev = with_gaps(values), np.sqrt(covariance.diagonal())
     wanted = np.nansum(stats.norm.logpdf(values, mean, stddev), axis=1)
-    np.testing.assert_allclose(log_density(independent(values, mean, stddev)), wanted, rtol=1e-12)
+    np.testing.assert_allclose(log_density(Independent(mean, stddev).distances(values)), wanted, rtol=1e-12)
 
 
 def test_the_multivariate_density_and_its_marginals_match_scipy():
@@ -65,6 +65,7 @@ def test_redundant_and_constant_features_add_nothing():
 
 def test_the_feature_that_breaks_a_relation_is_blamed_even_at_its_mean():
     covariance = np.full((4, 4), 0.99) + 0.01 * np.eye(4)
-    parts, expected = Multivariate(np.zeros(4), covariance).explain(np.array([[2.0, 2, 0, 2]]))
+    distances, expected = Multivariate(np.zeros(4), covariance).distances(np.array([[2.0, 2, 0, 2]]))
+    parts = distances.parts
     assert parts.argmax() == 2
     assert expected[0, 2] == pytest.approx(2, abs=0.05)
