@@ -141,7 +141,7 @@ def test_a_rule_that_is_not_ready_says_so(name):
 @pytest.mark.parametrize(
     "feature",
     [{"mode": "export"}, {"min_deviation": 100}, {"direction": "down"}],
-    ids=lambda keys: [*keys][0],
+    ids=lambda keys: next(iter(keys)),
 )
 def test_a_fault_that_does_not_matter_is_not_flagged(name, feature):
     values = noise(ROWS, 6)

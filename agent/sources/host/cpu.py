@@ -5,7 +5,7 @@ from math import nan
 import psutil
 
 from agent.sources.host.collector import Context, Reading
-from agent.sources.host.procfs import read_whole
+from agent.sources.host.procfs import ProcFile
 from agent.sources.host.rates import Counters, Rates
 
 
@@ -21,7 +21,7 @@ class Cpu:
         times = psutil.cpu_times()
         system = times.system + times.irq + times.softirq
         return {
-            "steady": (times.user + times.nice, system, round(times.idle + times.iowait, 3)),
+            "steady": (times.user + times.nice, system, round(1000 * (times.idle + times.iowait)) / 1000),
             "iowait": (times.iowait,),
             "steal": (times.steal,),
         }
@@ -40,10 +40,10 @@ class Load:
     FEATURES = ("load_per_core_ratio",)
 
     def __init__(self, context: Context) -> None:
-        self._path = context.settings.procfs / "loadavg"  # psutil's getloadavg ignores PROCFS_PATH.
+        self._file = ProcFile(context.settings.procfs / "loadavg")  # psutil's getloadavg ignores PROCFS_PATH.
 
     def collect(self) -> Reading:
-        return Reading((float(read_whole(self._path).split()[0]) / (psutil.cpu_count() or nan),))
+        return Reading((float(self._file.read().split()[0]) / (psutil.cpu_count() or nan),))
 
 
 class ContextSwitches:

@@ -5,7 +5,7 @@ from math import nan
 
 from agent.sources.host.collector import Context, Reading
 from agent.sources.host.devices import Chooser, Kind, summed, with_devices
-from agent.sources.host.procfs import read_if_offered, read_whole
+from agent.sources.host.procfs import ProcFile
 from agent.sources.host.rates import Counters, Rates
 
 
@@ -21,7 +21,7 @@ class Network:
 
     def __init__(self, context: Context) -> None:
         self._sysfs, self._separate = context.settings.sysfs, context.settings.network.separate
-        self._path = context.settings.procfs / "net/dev"
+        self._file = ProcFile(context.settings.procfs / "net/dev")
         self._chooser = Chooser(context.settings.network, self._kind_of)
         self._rates = Rates(self._read, context)
 
@@ -32,9 +32,10 @@ class Network:
 
     def _read(self) -> Counters:
         # psutil parses every interface's 16 numbers, which for 2,000 veths alone is most of 1% of a core.
-        lines = os.fsdecode(read_whole(self._path)).split("\n")[2:-1]
-        rows = {name.lstrip(" "): row for name, row in (line.rsplit(":", 1) for line in lines)}
-        counters = {}
+        rows, counters = {}, {}
+        for line in os.fsdecode(self._file.read()).split("\n")[2:-1]:
+            name, numbers = line.rsplit(":", 1)
+            rows[name.lstrip(" ")] = numbers
         for name in self._chooser.choose(rows):
             row = rows[name].split()
             bytes_in, packets_in, errors_in, drops_in = map(int, row[:4])
@@ -53,11 +54,11 @@ class Tcp:
     FEATURES = ("tcp_retransmits_per_second",)
 
     def __init__(self, context: Context) -> None:
-        self._path = context.settings.procfs / "net/snmp"
+        self._file = ProcFile(context.settings.procfs / "net/snmp")
         self._rates = Rates(self._read, context)
 
     def _read(self) -> Counters:
-        lines = [line.split() for line in read_if_offered(self._path).splitlines() if line[:4] == b"Tcp:"]
+        lines = [line.split() for line in self._file.read_if_offered().splitlines() if line[:4] == b"Tcp:"]
         return {"host": (int(lines[1][lines[0].index(b"RetransSegs")]),)} if lines else {}
 
     def collect(self) -> Reading:

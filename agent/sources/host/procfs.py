@@ -11,25 +11,42 @@ from agent.sources.host.collector import Context
 from agent.sources.host.rates import Counters, Rates
 
 
-def read_whole(path: Path) -> bytes:
-    """A file object takes a third longer. The kernel hands over its tables a page at a time."""
-    descriptor, chunks = os.open(path, os.O_RDONLY), []
-    try:
-        while chunk := os.read(descriptor, 65536):
-            chunks.append(chunk)
-    finally:
-        os.close(descriptor)
-    return b"".join(chunks)
+class ProcFile:
+    """Stays open, as finding and opening a file below /proc costs more than reading it."""
 
+    def __init__(self, path: Path) -> None:
+        self._path, self._descriptor = path, -1
 
-def read_if_offered(path: Path) -> bytes:
-    try:
-        return read_whole(path)
-    except OSError as error:
-        # Booted with psi=0, some kernels show the pressure files and refuse to read them.
-        if error.errno in (errno.ENOENT, errno.EOPNOTSUPP):
-            return b""
-        raise
+    def __del__(self) -> None:
+        self._close()
+
+    def read(self) -> bytes:
+        try:
+            if self._descriptor < 0 or not os.fstat(self._descriptor).st_nlink:  # Replaced, or removed.
+                self._close()
+                self._descriptor = os.open(self._path, os.O_RDONLY)
+            chunks, offset = [], 0
+            while chunk := os.pread(self._descriptor, 65536, offset):  # The kernel gives a page at a time.
+                chunks.append(chunk)
+                offset += len(chunk)
+        except OSError:
+            self._close()
+            raise
+        return b"".join(chunks)
+
+    def read_if_offered(self) -> bytes:
+        try:
+            return self.read()
+        except OSError as error:
+            # Booted with psi=0, some kernels show the pressure files and refuse to read them.
+            if error.errno in (errno.ENOENT, errno.EOPNOTSUPP):
+                return b""
+            raise
+
+    def _close(self) -> None:
+        descriptor, self._descriptor = self._descriptor, -1
+        if descriptor >= 0:
+            os.close(descriptor)
 
 
 class FileCounters:
@@ -37,16 +54,19 @@ class FileCounters:
 
     def __init__(self, patterns: Mapping[str, Sequence[bytes]], context: Context) -> None:
         self._files = [
-            (context.settings.procfs / file, {f"{file} {text!r}": re.compile(text) for text in texts})
-            for file, texts in patterns.items()
+            (
+                ProcFile(context.settings.procfs / name),
+                {f"{name} {text!r}": re.compile(text) for text in texts},
+            )
+            for name, texts in patterns.items()
         ]
         self._keys = [key for _, counters in self._files for key in counters]
         self._rates = Rates(self._read, context)
 
     def _read(self) -> Counters:
         found = {}
-        for path, counters in self._files:
-            content = read_if_offered(path)
+        for file, counters in self._files:
+            content = file.read_if_offered()
             for key, pattern in counters.items():
                 if match := pattern.search(content):
                     found[key] = (int(match[1]),)
