@@ -42,7 +42,12 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = importlib.import_module(f"agent.cli.{name.replace('-', '_')}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    arguments = parser.parse_args(argv)
+    try:
+        arguments = parser.parse_args(argv)
+    except SystemExit as stop:
+        if stop.code and "status" in argv[:1]:  # To its callers, argparse's 2 would mean a critical incident.
+            return int(module.UNKNOWN)
+        raise
     try:
         return int(arguments.run(arguments))
     except KeyboardInterrupt:

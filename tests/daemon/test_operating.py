@@ -126,6 +126,10 @@ def test_status_without_an_agent_is_unknown_and_imports_nothing_heavy(tmp_path):
     assert not re.search(r"\| +(numpy|yaml|psutil|ssl)$", done.stderr, re.MULTILINE)
 
 
+def test_a_mistyped_status_is_unknown_and_not_critical():
+    assert [hostsigma("status", flag).returncode for flag in ("--jsno", "--url", "--help")] == [3, 3, 0]
+
+
 @pytest.fixture
 def service(tmp_path, monkeypatch):
     """A control socket whose path is longer than a socket's may be."""
