@@ -7,7 +7,7 @@ verdict:
   sensitivity: 1  # Multiplies the score: 2 alerts sooner and more often, 0.5 later and less.
   sustain: 10s  # Shorter bursts count only through the minute's average.
   hold: null  # An incident ends after this long without evidence. null: 30 samples, within 5m to 30m.
-  accept_after: 3h  # A change that lasts this long becomes the new normal.
+  accept_after: 2h  # A change that lasts this long becomes the new normal.
   surprise_weight: 1  # 0 leaves the verdict to the rules that have a verdict_weight.
 
 # Settings for features, by name or quoted glob. The last match wins; check-config shows the result.

@@ -62,8 +62,8 @@ def _rounded(curves: Array) -> list[list[float | None]]:
 def _status(view: Snapshot) -> str:
     if view.maintenance_end is not None:
         return "maintenance"
-    if incident := view.open_incident:
-        return "critical" if incident.critical else "anomaly"
+    if view.open_incident:
+        return "critical" if view.latest.verdict.critical[-1] else "anomaly"
     return "warming_up" if view.warmup_left else "normal"
 
 

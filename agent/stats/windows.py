@@ -13,19 +13,19 @@ def windows(rows: Array, size: int) -> Array:
 
 
 def mean(values: Array) -> Array:
+    total: Array = np.add.reduce(values)
+    if not np.isnan(total).any():
+        return total / len(values)
     present = values == values
-    return np.add.reduce(values, where=present) / np.add.reduce(present)  # type: ignore[no-any-return]
+    return np.add.reduce(np.where(present, values, 0)) / np.add.reduce(present)  # type: ignore[no-any-return]
 
 
 def median(values: Array, at_least: int = 1) -> Array:
     """NaN with fewer values than `at_least`. On small arrays np.nanmedian is far slower."""
-    ordered = values.T.copy()  # Sorting is quickest along the last axis.
+    if (size := len(values)) == 1:
+        return values[0]  # type: ignore[no-any-return]
+    ordered = values.T.copy().reshape(-1, size)  # Sorting is quickest along the last axis, and puts NaN last.
     ordered.sort()
-    size = len(values)
-    middle = (ordered[..., (size - 1) // 2] + ordered[..., size // 2]) / 2
-    gappy = np.isnan(ordered[..., -1])  # NaN sorts last.
-    if len(series := ordered[gappy]):
-        count, each = np.add.reduce(series == series, axis=1), np.arange(len(series))
-        found = (series[each, (count - 1) // 2] + series[each, count // 2]) / 2
-        middle[gappy] = np.where(count >= at_least, found, np.nan)
-    return middle.T  # type: ignore[no-any-return]
+    count, each = np.add.reduce(ordered == ordered, axis=1), np.arange(len(ordered))
+    middle = (ordered[each, (count - 1) // 2] + ordered[each, count // 2]) / 2
+    return np.where(count >= at_least, middle, np.nan).reshape(values.T.shape[:-1]).T

@@ -26,14 +26,15 @@ class Drift(Learner):
     def add_hour(self, level: Array) -> None:
         self.levels = np.concatenate([self.levels[1:], level[None]])
         self.lately = median(self.levels[-LATELY_HOURS:])
-        earlier = np.sort(self.levels[:-DAY_HOURS], axis=0)
-        count = (earlier == earlier).sum(0)
+        earlier = self.levels[:-DAY_HOURS].T.copy()
+        earlier.sort()
+        count = (earlier == earlier).sum(1)
         places = (np.array([[0.05], [0.5], [0.95]]) * (count - 1)).astype(int)
-        low, self.usual, high = earlier[places, np.arange(len(level))]
+        low, self.usual, high = earlier[np.arange(len(level)), places]
         self.spread = np.where(count >= DAY_HOURS, (high - low) / CENTRAL_SIGMAS, np.nan)
         marks, way = self.levels[-1 - LEGS * LEG_HOURS :: LEG_HOURS], np.sign(level - self.usual)
         steady = ((marks[1:] - marks[:-1]) * way).min(0) * (LEGS * UNEVENNESS)
-        self.creep = way * np.minimum(np.maximum(steady, 0), np.abs(level - self.usual))
+        self.creep = np.minimum(np.maximum(steady, 0), np.abs(level - self.usual))
 
     def accept(self, features: Mask) -> None:
         self.levels[:-LATELY_HOURS, features] = self.creep[features] = np.nan

@@ -12,7 +12,7 @@ RIDGE = 0.03  # Keeps a duplicate column from explaining its twin away.
 STEADY = 0.01  # Variation below this share of the level predicts nothing.
 # Values farther out are the other views' business. Unclipped, they would break every relation at once.
 PREDICTING_SIGMAS, LEARNED_SIGMAS = 5, 10
-SAMPLES_PER_FEATURE, REFIT_EVERY, CACHED_PATTERNS = 10, 6 * HOUR, 16
+SAMPLES_PER_FEATURE, REFIT_HOURS, CACHED_PATTERNS = 10, 6, 16
 
 
 class Relation(Learner):
@@ -21,7 +21,7 @@ class Relation(Learner):
     def __init__(self, context: Context, beat_rows: int) -> None:
         half_life = context.half_life_rows
         self.moments = Comoments(context.width, half_life and half_life / beat_rows)
-        self.judged, self.refit_beats = context.judged, context.rows(REFIT_EVERY) // beat_rows
+        self.judged, self.hour_beats = context.judged, max(1, context.rows(HOUR) // beat_rows)
         self.unlearned = np.empty((0, context.width))
         self._scaling: tuple[Array, Array] | None = None
         self._coefficients: dict[bytes, Array] = {}
@@ -43,12 +43,14 @@ class Relation(Learner):
         self.unlearned = np.concatenate([self.unlearned, levels])
 
     def refresh(self) -> None:
-        if len(self.unlearned) >= self.refit_beats:
+        # The last hour waits, so that a fault's onset is not learned while it unfolds.
+        if (ripe := len(self.unlearned) - self.hour_beats) >= REFIT_HOURS * self.hour_beats:
+            levels = self.unlearned[:ripe]
             mean, spread = self._fit_scaling()
             reach = LEARNED_SIGMAS * spread
-            clipped = np.clip(self.unlearned, mean - reach, mean + reach)
-            self.moments.learn(np.where(np.isnan(mean), self.unlearned, clipped))
-            self.unlearned, self._scaling, self._coefficients = self.unlearned[:0], None, {}
+            clipped = np.clip(levels, mean - reach, mean + reach)
+            self.moments.learn(np.where(np.isnan(mean), levels, clipped))
+            self.unlearned, self._scaling, self._coefficients = self.unlearned[ripe:], None, {}
 
     def _fit_scaling(self) -> tuple[Array, Array]:
         mean, count = self.moments.mean, self.moments.count

@@ -25,14 +25,14 @@ class Routine(Learner):
 
     def __init__(self, width: int) -> None:
         self.slots, self.evidence = np.full(SLOTS, -(2**62)), np.zeros(SLOTS)
-        self.sizes = np.zeros((SLOTS, width), np.float32)  # type: ignore[assignment]
+        self.sizes = np.zeros((SLOTS, width), np.float32)
 
     def learn(self, local_times: Array, sizes: Array, evidence: Array) -> None:
         slots = (local_times // SLOT).astype(np.int64)
         starts = np.flatnonzero(np.concatenate([[True], slots[1:] != slots[:-1]]))
         slots, places = slots[starts], slots[starts] % SLOTS
         same = self.slots[places] == slots
-        peaks = np.maximum.reduceat(sizes, starts)
+        peaks = np.minimum(np.maximum.reduceat(sizes, starts), np.finfo(np.float32).max)
         self.sizes[places] = np.maximum(self.sizes[places] * same[:, None], peaks)
         self.evidence[places] = np.maximum(
             self.evidence[places] * same, np.maximum.reduceat(evidence, starts)

@@ -13,7 +13,7 @@ class VerdictSettings:
     sensitivity: Annotated[float, Range(0.001, 1000)] = 1  # Multiplies the score.
     sustain: Annotated[float, InSeconds, Range(0, 2 * MINUTE)] = 10  # Shorter bursts count only in averages.
     hold: Duration | None = None  # An incident ends after this long without evidence.
-    accept_after: PositiveDuration = 3 * HOUR
+    accept_after: PositiveDuration = 2 * HOUR
     surprise_weight: NonNegative = 1  # 0 leaves the verdict to the rules that have a `verdict_weight`.
 
     def hold_at(self, step: float) -> float:

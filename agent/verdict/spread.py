@@ -8,27 +8,28 @@ from agent.rules.rule import Context
 from agent.schema import DAY, HOUR
 from agent.verdict.views import BURST, RELATION
 
-RESTLESS_HALF_LIFE = 6 * HOUR  # Beside the long memory: a feature that was restless today gets more room.
-CLIP, ALARMING_CLIP = 40, 20  # In σ of the long memory, so that one huge spike cannot hide the next fault.
+RESTLESS_HALF_LIFE, RESTLESS_ROWS = 6 * HOUR, 72  # A feature that was restless today gets more room.
+CLIP, INCIDENT_CLIP = 80, 30  # In σ of the long memory, so that one huge spike cannot hide the next fault.
 STEADY = 0.004  # A share of the level that even a flat feature may learn to stray by.
 MATURE_AFTER = DAY
+RECORD_ROWS = 250
 
 
 class Spread(Learner):
     squares: PerFeature  # Memory (long, short) × view × d.
     weights: PerFeature
     counts: PerFeature  # View × d.
-    record: PerFeature  # The farthest burst that was no alarm, fading with the long memory.
+    farthest: PerFeature  # Of the bursts outside incidents; it fades with the long memory.
     rows_learned: Shared[int]
 
     def __init__(self, context: Context, needed_rows: Array) -> None:
         """`needed_rows` is each view's warm-up."""
         self.context, self.needed_rows = context, needed_rows[:, None]
-        half_lives = [context.half_life_rows or np.inf, max(context.rows(RESTLESS_HALF_LIFE), 72)]
+        half_lives = [context.half_life_rows or np.inf, max(context.rows(RESTLESS_HALF_LIFE), RESTLESS_ROWS)]
         self.keep = 0.5 ** (1 / np.array(half_lives))[:, None, None]
         self.squares, self.weights = np.zeros((2, 2, len(needed_rows), context.width))
-        self.counts, self.rows_learned = np.zeros((len(needed_rows), context.width)), 0
-        self.record = np.zeros(context.width)
+        self.counts, self.farthest = np.zeros((len(needed_rows), context.width)), np.zeros(context.width)
+        self.rows_learned = 0
 
     def sigma(self) -> Array:
         """View × d; NaN during the warm-up."""
@@ -37,20 +38,23 @@ class Spread(Learner):
         sigma[RELATION] = long[RELATION]  # A relation breaks gradually, and its onset would mask the rest.
         return np.where(self.counts >= self.needed_rows, sigma, np.nan)
 
-    def learn(self, deviations: Array, levels: Array, alarming: Mask) -> None:
-        """`deviations` is n × view × d, and `levels` n × d."""
+    def record(self) -> Array:
+        """The farthest burst; infinite until there were samples enough for it to mean something."""
+        return np.where(self.counts[BURST] >= RECORD_ROWS, self.farthest, np.inf)
+
+    def learn(self, sizes: Array, levels: Array, in_incident: Mask) -> None:
+        """`sizes` is view × n × d, and `levels` n × d."""
         sigma = np.sqrt(self.squares[0] / self.weights[0])
         known = (self.counts >= self.needed_rows) & (sigma > 0)
-        unit = np.maximum(np.where(known, sigma, np.inf), STEADY * np.abs(levels[:, None]))
-        sizes = np.fmin(np.abs(deviations), unit * np.where(alarming, ALARMING_CLIP, CLIP)[:, None, None])
-        present = deviations == deviations
+        unit = np.maximum(np.where(known, sigma, np.inf), STEADY * np.fmin.reduce(np.abs(levels)))
+        counts = np.add.reduce(sizes == sizes, axis=1)
+        clips = np.where(in_incident, INCIDENT_CLIP, CLIP)[:, None] * unit[:, None]
+        sizes = np.fmin(np.fmax(sizes, 0), clips)
         # On a young host one incident would be much of all that is known.
         maturity = min(1, self.rows_learned / self.context.rows(MATURE_AFTER)) ** 2
-        squares = np.where(present, sizes * sizes, 0).T @ np.where(alarming, maturity, 1.0)
-        counts, decay = present.sum(0), self.keep ** len(deviations)
-        self.squares = self.squares * decay + squares.T
+        decay = self.keep ** len(levels)
+        self.squares = self.squares * decay + np.where(in_incident, maturity, 1.0) @ (sizes * sizes)
         self.weights = self.weights * decay + counts
         self.counts = self.counts + counts
-        calm = np.where(present[:, BURST] & ~alarming[:, None], sizes[:, BURST], 0)
-        self.record = np.maximum(self.record * decay[0, 0], calm.max(0))
-        self.rows_learned += len(deviations)
+        self.farthest = np.maximum(self.farthest * decay[0, 0], sizes[BURST, ~in_incident].max(0, initial=0))
+        self.rows_learned += len(levels)

@@ -17,21 +17,24 @@ from agent.verdict.routine import SLOT, Routine
 from agent.verdict.spread import Spread
 from agent.verdict.views import BURST, DRIFT, RELATION, Strays, Views
 
-REACH_SIGMAS = np.array([16, 12, 9, 10, 5])  # For each view. Real tails are far heavier than a Gaussian's.
+REACH_SIGMAS = np.array([14, 12, 9, 8, 6])  # For each view. Real tails are far heavier than a Gaussian's.
 REACH_RECORDS = 2
 LEAST_REACH = 0.05  # As a share of the expected level.
 STEEPNESS, TAIL_WEIGHT, LOUDEST = 5, 0.4, 16
 AUDIBLE = 0.3  # A lower loudness gives no evidence to speak of.
-QUIET_THRESHOLD, NOISY_THRESHOLD, HEADROOM = 1.2, 3.3, 2.5
+QUIET_THRESHOLD, NOISY_THRESHOLD, HEADROOM, LEEWAY = 1.3, 3.2, 3, 0.8
 ROUTINE_TOLERANCE, ROUTINE_LEFTOVER = 1.3, 0.1
 RELATION_WARMUP = 12 * HOUR
 GAP, GAP_STEPS = 5 * MINUTE, 5
 
 
-def evidence(loudness: Array) -> Array:
-    """Nearly 0 below a loudness of 1 and about 1 above it. Size adds slowly, so breadth outweighs it."""
+def evidence(loudness: Array, min_deviation: Array) -> Array:
+    """Nearly 0 below a loudness of 1 and about 1 above it. Size adds slowly, so breadth outweighs it.
+
+    Where a smallest deviation says what matters, size can be trusted, and one feature can alarm on any host.
+    """
     power = np.minimum(loudness, LOUDEST) ** STEEPNESS
-    return power / (1 + power) + np.log1p(power) * (TAIL_WEIGHT / STEEPNESS)  # type: ignore[no-any-return]
+    return power / (1 + power) + np.log1p(power) * np.where(min_deviation, 1, TAIL_WEIGHT) / STEEPNESS
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,8 +42,9 @@ class Surprises:
     score: Array  # n; NaN when no feature can be judged.
     threshold: float  # The evidence that gives a score of 1.
     strays: Strays
-    reach: Array  # n × view × d, like the loudness, which is 0 where a deviation does not count.
+    reach: Array  # View × n × d, like the loudness, which is 0 where a deviation does not count.
     loudness: Array
+    loudest: Array  # n × d, over the views.
 
 
 class Surprise(Learner):
@@ -62,6 +66,9 @@ class Surprise(Learner):
         self.spread = Spread(context, np.array([burst, beats, beats, relation]))
         self.last_time, self.typical_peak = np.nan, 0.0
         self._gap = max(GAP, GAP_STEPS * context.step)
+        self._ignored_way = np.where(
+            features.judged, 1.0 * features.falls_matter - features.rises_matter, np.nan
+        )
         self._clear()
 
     @property
@@ -71,7 +78,7 @@ class Surprise(Learner):
 
     @property
     def threshold(self) -> float:
-        return min(QUIET_THRESHOLD + HEADROOM * self.typical_peak, NOISY_THRESHOLD)
+        return min(max(HEADROOM * self.typical_peak + LEEWAY, QUIET_THRESHOLD), NOISY_THRESHOLD)
 
     def gaps(self, times: Array) -> list[int]:
         """The rows, other than the first, that follow a gap or a step of the clock."""
@@ -85,37 +92,40 @@ class Surprise(Learner):
         strays = self.views.advance(samples.raw)
         size = np.abs(strays.deviation)
         reach, loudness = self._loudness(strays, size)
-        sizes = np.maximum.reduce(size, axis=1, where=loudness > AUDIBLE, initial=0)
+        sizes = np.fmax(np.fmax.reduce(size * (loudness > AUDIBLE)), 0)
         # One broken relation disturbs the predictions of all its partners; the loudest is the culprit.
-        broken = loudness[:, RELATION]
+        broken = loudness[RELATION]
         broken *= broken == np.maximum.reduce(broken, axis=1, keepdims=True)
-        parts = evidence(np.maximum.reduce(loudness, axis=1))
+        loudest = np.maximum.reduce(loudness)
+        parts = evidence(loudest, self.features.min_deviation)
         total = whole = np.add.reduce(parts, axis=1)
         if np.count_nonzero(notable := whole > QUIET_THRESHOLD / 3):
             total = self._without_routine(samples.local_times, sizes, parts, notable)
         if not self.context.learning.frozen:
             self.facts = np.concatenate([self.facts, np.array([samples.local_times, total, whole]).T])
-            self.deviations = np.concatenate([self.deviations, strays.deviation[:, :DRIFT]])
-            self.levels = np.concatenate([self.levels, strays.expected[:, BURST]])
+            # Memory that a reboot frees is no alarm, and must not pass for its usual spread either.
+            size[strays.deviation * self._ignored_way > reach] = np.nan
+            self.deviations = np.concatenate([self.deviations, size[:DRIFT]], axis=1)
+            self.levels = np.concatenate([self.levels, strays.expected[BURST]])
             self.sizes = np.concatenate([self.sizes, sizes])
-        blind = np.logical_and.reduce(np.isnan(reach[:, BURST]), axis=1) & (total == 0)
+        blind = np.logical_and.reduce(np.isnan(reach[BURST]), axis=1) & (total == 0)
         score = np.where(blind, np.nan, total / self.threshold)
-        return Surprises(score, self.threshold, strays, reach, loudness)
+        return Surprises(score, self.threshold, strays, reach, loudness, loudest)
 
-    def refresh(self) -> None:
+    def refresh(self, in_incident: Mask) -> None:
         self.views.refresh()
         if len(self.facts):
             local_times, total, whole = self.facts.T
-            # The routine explains these rows, and in the spread they would hide the same load at another time.
-            self.deviations[(whole > self.threshold) & (total < whole)] = np.nan
-            self.spread.learn(self.deviations, self.levels, total > self.threshold)
+            # The routine explains these rows. In the spread they would hide the same load at another time.
+            self.deviations[:, (whole > self.threshold) & (total < whole)] = np.nan
+            self.spread.learn(self.deviations, self.levels, in_incident)
             self.routine.learn(local_times, self.sizes, total)
             self.typical_peak = self.routine.typical_peak(local_times[-1])
         self._clear()
 
     def _clear(self) -> None:
         width = self.context.width
-        self.facts, self.deviations = np.empty((0, 3)), np.empty((0, DRIFT, width))
+        self.facts, self.deviations = np.empty((0, 3)), np.empty((DRIFT, 0, width))
         self.levels = self.sizes = np.empty((0, width))
         self._reach: Array | None = None
 
@@ -123,16 +133,18 @@ class Surprise(Learner):
         features, level = self.features, np.abs(strays.expected)
         self._reach = self._learned_reach() if self._reach is None else self._reach
         reach = np.maximum(self._reach, level * LEAST_REACH)
-        counts = np.where(strays.deviation > 0, features.rises_matter, features.falls_matter)
-        counts &= size > features.margin(level)
-        return reach, np.fmax(size / np.maximum(reach, size * 1e-3) * counts, 0)
+        counts = size > features.margin(level)
+        counts &= strays.deviation * self._ignored_way <= 0
+        return reach, np.fmax(np.minimum(size * counts / reach, 1e3), 0)
 
     def _learned_reach(self) -> Array:
         reach = np.concatenate([self.spread.sigma(), self.views.drift.spread[None]]) * REACH_SIGMAS[:, None]
-        # CPU on a busy host has no room for 16σ. Where we know what matters, well past the record will do.
+        # CPU on a busy host has no room for 14σ. Where we know what matters, well past the record will do.
         least = self.features.min_deviation
-        reach[BURST] = np.minimum(reach[BURST], np.where(least, REACH_RECORDS * self.spread.record, np.inf))
-        return np.maximum(reach, least / 2)  # On a quiet host, one feature alarms at twice its reach.
+        reach[BURST] = np.minimum(reach[BURST], np.where(least, REACH_RECORDS * self.spread.record(), np.inf))
+        return np.maximum(reach, least / 2)[
+            :, None
+        ]  # On a quiet host, one feature alarms at twice its reach.
 
     def _without_routine(self, local_times: Array, sizes: Array, parts: Array, notable: Mask) -> Array:
         """An event is routine only if all of it is. With one new feature in it, all of it counts."""

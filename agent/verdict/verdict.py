@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from agent.features.featureset import FeatureSet
 from agent.frame import Array, Mask, Rows
-from agent.memory import Learner, PerFeature
+from agent.memory import Learner, PerFeature, Shared
 from agent.rules.rule import Context
 from agent.rules.watch import RuleResult
 from agent.verdict.ledger import Ledger
 from agent.verdict.settings import VerdictSettings
 from agent.verdict.surprise import Surprise, Surprises
 from agent.verdict.tracker import BAND, Alarm, Tracker
-from agent.verdict.views import BURST, RELATION, VIEW_NAMES
+from agent.verdict.views import BURST, DRIFT, RELATION, VIEW_NAMES
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +38,7 @@ class VerdictResult:
 class Verdict(Learner):
     floor: PerFeature  # 0, or −∞ once the feature has been negative.
     accepted: PerFeature  # 1 for features whose change was accepted since the last refresh.
+    in_incident: Shared[Mask]  # For each row since the last refresh.
 
     def __init__(
         self,
@@ -52,7 +54,11 @@ class Verdict(Learner):
         self.surprise = Surprise(context, features, settings.sustain)
         self.tracker = Tracker(settings, context, features, ledger)
         self.floor, self.accepted = np.zeros((2, context.width))
-        self._derived = np.array([name in features.derived for name in features.names])
+        self.in_incident = np.empty(0, bool)
+        self._is_direct = np.tile(
+            [name not in features.derived for name in features.names], (len(VIEW_NAMES), 1, 1)
+        )
+        self._is_direct[RELATION] = False
         self._is_new = True
 
     def judge(self, samples: Rows, rules: Mapping[str, RuleResult]) -> VerdictResult:
@@ -63,70 +69,81 @@ class Verdict(Learner):
         found = self.surprise.score(samples)
         score = found.score * self.own_weight
         for name, weight in self.weights.items():
-            rule = rules[name]
-            counted = rule.evidence.score * weight
-            score = np.fmax(score, np.where(rule.flag, counted, np.minimum(counted, 1)))
+            counted = rules[name].evidence.score * weight
+            score = np.fmax(score, np.where(rules[name].flag, counted, np.minimum(counted, 1)))
 
-        expected, half_width = found.strays.expected[:, BURST], BAND * found.reach[:, BURST]
-        feature_scores = np.maximum.reduce(found.loudness, axis=1) / BAND + 0 * half_width
+        expected = found.strays.expected[BURST]
+        half_width, lower, upper = self._band(expected, found.reach[BURST])
+        # Within the smallest deviation a feature has no loudness, yet it is more or less strange.
+        strangeness = np.minimum(np.abs(found.strays.deviation[BURST]) / (half_width + 1e-300), 1)
+        strangeness = np.maximum(strangeness, found.loudest / BAND)
         anomaly, critical = np.zeros((2, len(samples)), bool)
-        band = self._band(expected, half_width)
-        result = VerdictResult(score, anomaly, critical, [()] * len(samples), feature_scores, expected, *band)
+        result = VerdictResult(
+            score, anomaly, critical, [()] * len(samples), strangeness, expected, lower, upper
+        )
         if self.ledger.current or np.count_nonzero(score > 1):
             self._follow(samples.times, found, rules, result)
+        self.in_incident = np.concatenate([self.in_incident, anomaly])
         return result
 
     def refresh(self) -> None:
-        self.floor[(self.surprise.levels + self.surprise.deviations[:, BURST] < 0).any(0)] = -np.inf
+        self.floor[(self.surprise.levels < 0).any(0)] = -np.inf
         if self.accepted.any():
             self.surprise.views.accept(self.accepted > 0)
             self.accepted[:] = 0
-        self.surprise.refresh()
+        self.surprise.refresh(self.in_incident)
+        self.in_incident = self.in_incident[:0]
 
-    def _band(self, expected: Array, half_width: Array) -> tuple[Array, Array]:
-        half_width = np.maximum(half_width, self.features.min_deviation)
-        return np.maximum(
-            expected - half_width, np.where(expected < 0, -np.inf, self.floor)
-        ), expected + half_width
+    def _band(self, expected: Array, reach: Array) -> tuple[Array, Array, Array]:
+        half_width = np.maximum(BAND * reach, self.features.min_deviation)
+        lower = np.maximum(expected - half_width, np.where(expected < 0, -np.inf, self.floor))
+        return half_width, lower, expected + half_width
 
     def _follow(
         self, times: Array, found: Surprises, rules: Mapping[str, RuleResult], result: VerdictResult
     ) -> None:
+        # A ratio or a relation only echoes a feature that is loud by itself, so that one comes first.
+        direct = found.loudness * self._is_direct
+        ranks = np.maximum(direct.sum(0), found.loudest / (1 + found.loudest)) * bool(self.own_weight)
         for row, (time, score) in enumerate(zip(times.tolist(), result.score.tolist(), strict=True)):
-            seen = found.strays.seen[row, BURST]
-            if (
-                score > 1
-                and not self.accepted[(alarm := self._alarm(row, score, found, rules)).rank.argmax()]
-            ):
+            seen = found.strays.seen[BURST, row]
+            alarm = self._alarm(row, score, ranks[row], found, rules) if score > 1 else None
+            if alarm and not self.accepted[alarm.rank.argmax()]:
                 self.tracker.alarm(time, alarm)
             elif self.ledger.current:
-                lingering = self.own_weight * self.tracker.away(seen) / found.threshold
-                result.score[row] = score = np.fmax(score, lingering)
+                lingering = self.own_weight * self.tracker.lingering(seen) / found.threshold
+                result.score[row] = score = float(np.fmax(score, lingering))
             else:
                 result.score[row] = min(score, 1)
                 continue
+            self.tracker.grade(time, score * found.threshold)
             self.accepted += self.tracker.tick(time, seen, score > 1)
-            if incident := self.ledger.current:
-                result.anomaly[row], result.critical[row] = True, incident.critical
-                result.leading[row] = self.tracker.leading()
+            if self.ledger.current:
+                result.anomaly[row], result.critical[row] = True, self.tracker.is_critical
+                result.leading[row] = self.tracker.leading(alarm.rank if alarm else ranks[row])
 
-    def _alarm(self, row: int, score: float, found: Surprises, rules: Mapping[str, RuleResult]) -> Alarm:
-        by_view = found.loudness[row] * bool(self.own_weight)
-        # A ratio or a relation only echoes a feature that is loud by itself, so that one comes first.
-        direct = by_view.copy()
-        direct[RELATION] = direct[:, self._derived] = 0
-        rank = np.maximum(direct.max(0), by_view.max(0) / (1 + by_view.max(0)))
-        cells = np.where(direct.max(0) >= 1, direct, by_view).argmax(0), np.arange(len(rank))
-        loudness = by_view[cells]
-        names = [name for name, loudest in zip(VIEW_NAMES, by_view.max(1), strict=True) if loudest >= 1]
-        for name, rule in rules.items():
-            if rule.flag[row]:
-                names.append(name)
-                if (counted := rule.evidence.score[row] * self.weights.get(name, 0)) > 1:
-                    shares = np.fmax(rule.evidence.feature_scores[row], 0) + 1e-300
-                    shares = np.where(shares >= shares.max() / 2, shares / shares.max() * counted, 0)
-                    loudness, rank = np.maximum(loudness, shares), np.maximum(rank, shares)
-        names = names or [VIEW_NAMES[by_view.max(1).argmax()]]
-        seen, expected, reach = found.strays.seen[row], found.strays.expected[row], found.reach[row]
-        shown = seen[cells], expected[cells], *self._band(expected[cells], BAND * reach[cells])
-        return Alarm(score, tuple(names), loudness, rank, *shown, seen[BURST], expected[BURST], reach[BURST])
+    def _alarm(
+        self, row: int, score: float, rank: Array, found: Surprises, rules: Mapping[str, RuleResult]
+    ) -> Alarm:
+        by_view = found.loudness[:, row] * bool(self.own_weight)
+        loudness, direct = by_view.max(0), by_view * self._is_direct[:, 0]
+        is_loud = by_view.max(1) >= min(1, loudness.max() or 1)
+        names = [*compress(VIEW_NAMES, is_loud), *(name for name, rule in rules.items() if rule.flag[row])]
+        for name, weight in self.weights.items():
+            if name in names and (counted := rules[name].evidence.score[row] * weight) > 1:
+                shares = np.fmax(rules[name].evidence.feature_scores[row], 0) + 1e-300
+                shares = np.where(shares >= shares.max() / 2, shares / shares.max() * counted, 0)
+                loudness, rank = np.maximum(loudness, shares), np.maximum(rank, shares)
+
+        view, each = np.where(direct.max(0) >= 1, direct, by_view).argmax(0), np.arange(len(rank))
+        figures = np.array([found.strays.seen[:, row], found.strays.expected[:, row], found.reach[:, row]])
+        seen, expected, reach = figures[:, view, each]
+        shown = np.array([seen, expected, *self._band(expected, reach)[1:]])
+        return Alarm(
+            score,
+            tuple(names),
+            loudness,
+            rank,
+            shown,
+            *figures[:, np.where(view == DRIFT, DRIFT, BURST), each],
+        )

@@ -24,7 +24,7 @@ RECENT_WINDOW, SHIFT_WINDOW, JITTER_WINDOW = (30 * MINUTE, 6), (3 * MINUTE, 1), 
 
 @dataclass(frozen=True, slots=True)
 class Strays:
-    """All are n × view × d."""
+    """All are view × n × d."""
 
     seen: Array
     expected: Array
@@ -35,7 +35,8 @@ class Views(Learner):
     tail: PerFeature  # The samples that the next burst window reaches back to.
     partial: PerFeature  # The samples of the unfinished beat.
     beats: PerFeature
-    last: PerFeature  # 3 × view × d: the last beat's strays, with the recent level in place of a burst's.
+    last: PerFeature  # 3 × view × 1 × d: the last beat's strays. The burst's expectation is the recent level.
+    phase: Shared[int]  # Beats since the recent level was last taken.
     rows_into_hour: Shared[int]
 
     def __init__(self, context: Context, sustain: float) -> None:
@@ -45,78 +46,82 @@ class Views(Learner):
             max(context.rows(seconds) // self.beat_rows, beats)
             for seconds, beats in (RECENT_WINDOW, SHIFT_WINDOW, JITTER_WINDOW)
         )
+        self.stride, self.phase = self.recent_beats // RECENT_WINDOW[1], 0  # Medians are the costly part.
         self.relation, self.drift = Relation(context, self.beat_rows), Drift(context.width)
-        self.rows_into_hour = context.rows(HOUR) - context.rows(5 * MINUTE)
+        self.rows_into_hour = max(0, context.rows(HOUR) - context.rows(5 * MINUTE))
         self.forget_recent()
 
     def forget_recent(self) -> None:
         """After a gap, what came before it is no guide to the next sample."""
         self.tail = self.partial = self.beats = np.empty((0, self.context.width))
-        self.last = np.full((3, len(VIEW_NAMES), self.context.width), np.nan)
+        self.last = np.full((3, len(VIEW_NAMES), 1, self.context.width), np.nan)
 
     def advance(self, raw: Array) -> Strays:
         self.rows_into_hour += len(raw)
         waiting = len(self.partial)
         self.partial = np.concatenate([self.partial, raw])
+        known = self.last
         if complete := len(self.partial) // self.beat_rows * self.beat_rows:
             beats = mean(self.partial[:complete].reshape(-1, self.beat_rows, raw.shape[1]).swapaxes(0, 1))
-            known = np.concatenate([self.last[:, None], self._by_beat(beats)], axis=1)
-            self.partial, self.last = self.partial[complete:], known[:, -1]
-            strays = known.take(np.arange(waiting + 1, waiting + 1 + len(raw)) // self.beat_rows, axis=1)
-        else:
-            strays = self.last[:, None].repeat(len(raw), axis=1)
+            known = self._by_beat(beats)
+            self.partial, self.last = self.partial[complete:], known[:, :, -1:]
+        beat_of_row = np.arange(waiting + 1, waiting + 1 + len(raw)) // self.beat_rows
+        seen, expected, deviation = known.take(beat_of_row, axis=2)
 
-        seen, expected, deviation = strays
         self.tail = _extended(self.tail, self.burst_rows - 1, raw)
-        seen[:, BURST] = burst = median(windows(self.tail, self.burst_rows), (self.burst_rows + 1) // 2)
-        expected[:, BURST] = usual = self._nearer(expected[:, BURST], burst)
-        deviation[:, BURST] = burst - usual
+        seen[BURST] = burst = median(windows(self.tail, self.burst_rows), (self.burst_rows + 1) // 2)
+        expected[BURST] = usual = self._nearer(expected[BURST], burst)
+        deviation[BURST] = burst - usual
         return Strays(seen, expected, deviation)
 
     def accept(self, features: Mask) -> None:
         """Take these features' present level as the start of their history."""
         self.drift.accept(features)
-        self.last[2, DRIFT, features] = np.nan
+        self.last[2, DRIFT, 0, features] = np.nan
 
     def refresh(self) -> None:
-        if not len(self.beats):  # A warm-up may be shorter than a beat.
-            self.last[1, BURST] = median(self.partial) if len(self.partial) else np.nan
+        recent = self.last[1, BURST, 0]
+        if not len(self.beats) and len(self.partial):  # A warm-up may be shorter than a beat.
+            recent[:] = median(self.partial)
         hours, self.rows_into_hour = divmod(self.rows_into_hour, self.context.rows(HOUR))
         for _ in range(min(hours, WEEK_HOURS)):
-            self.drift.add_hour(self.last[1, BURST])
+            self.drift.add_hour(recent)
         self.relation.refresh()
 
     def _by_beat(self, beats: Array) -> Array:
-        self.beats = history = _extended(self.beats, self.recent_beats, beats)
-        recent = median(windows(history[:-1], self.recent_beats))
-        # At a fine step a first beat is the best guide to the samples after it.
-        recent = np.where(recent == recent, recent, beats) if self.beat_rows > 1 else recent
-        level = mean(windows(history[1 - self.shift_beats - len(beats) :], self.shift_beats))
+        """The last beat's strays, and then those of these beats."""
+        known = np.empty((3, len(VIEW_NAMES), 1 + len(beats), self.context.width))
+        known[:, :, :1] = self.last
+        seen, expected, deviation = known[:, :, 1:]
+
+        self.beats = history = _extended(self.beats, self.recent_beats + self.stride, beats)
+        medians = median(
+            windows(history[self.stride - self.phase : -1], self.recent_beats)[:, :: self.stride]
+        )
+        recent = medians[np.arange(self.phase, self.phase + len(beats)) // self.stride]
+        self.phase = (self.phase + len(beats)) % self.stride
+        recent = np.where(recent == recent, recent, beats)  # A first beat is the best guide that there is.
+        seen[:] = level = mean(windows(history[1 - self.shift_beats - len(beats) :], self.shift_beats))
+        expected[BURST] = expected[JITTER] = recent
+        expected[SHIFT] = self._nearer(recent, level)
+        expected[RELATION] = level - self.relation.residuals(level)
+        expected[DRIFT] = self.drift.usual
 
         stretch = history[-self.jitter_beats - len(beats) :]
-        amplitude = mean(windows(np.abs(stretch[1:] - stretch[:-1]), self.jitter_beats)) / 2
         swings = windows(stretch, self.jitter_beats + 1)
         high, low = np.fmax.reduce(swings), np.fmin.reduce(swings)
-        extreme = np.where(high + low > 2 * recent, high, low)
+        seen[JITTER] = np.where(high + low > 2 * recent, high, low)
+        amplitude = mean(windows(np.abs(stretch[1:] - stretch[:-1]), self.jitter_beats)) / 2
 
-        predicted = level - self.relation.residuals(level)
+        np.subtract(seen, expected, out=deviation)
+        deviation[JITTER] = np.copysign(amplitude, deviation[JITTER])
+        deviation[DRIFT] = np.minimum(np.maximum(deviation[DRIFT], -self.drift.creep), self.drift.creep)
         if not self.context.learning.frozen:
             self.relation.set_aside(level)
-
-        seen, expected, deviation = strays = np.empty((3, len(beats), *self.last.shape[1:]))
-        seen[:] = level[:, None]
-        seen[:, JITTER] = extreme
-        expected[:, BURST] = expected[:, JITTER] = recent
-        expected[:, SHIFT] = self._nearer(recent, level)
-        expected[:, RELATION], expected[:, DRIFT] = predicted, self.drift.usual
-        np.subtract(seen, expected, out=deviation)
-        deviation[:, JITTER] = np.copysign(amplitude, deviation[:, JITTER])
-        away = deviation[:, DRIFT]
-        deviation[:, DRIFT] = np.copysign(np.minimum(np.abs(self.drift.creep), np.abs(away)), away)
-        return strays
+        return known
 
     def _nearer(self, recent: Array, seen: Array) -> Array:
-        """A return to where a feature stood for hours is no news, even if the recent level followed it away."""
+        """A return to where a feature stood for hours is no news, even once the recent level has left."""
         lately = self.drift.lately
         return np.where(np.abs(seen - lately) < np.abs(seen - recent), lately, recent)
 
