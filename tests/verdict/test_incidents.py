@@ -1,0 +1,98 @@
+"""How incidents grow and end."""
+
+import numpy as np
+import pytest
+
+from agent.features.settings import FeatureSettings
+from agent.frame import joined
+from agent.pipeline import Pipeline
+from agent.schema import DAY, HOUR, MINUTE
+from agent.verdict.incident import Incident, Lead, Process, figure
+from tests.verdict.hosts import Host, settings
+
+FAULT = 1.5 * DAY
+
+
+def test_a_long_fault_stays_flagged_and_then_recovers():
+    host = Host(2 * DAY)
+    rows = host.during(FAULT, 100 * MINUTE)
+    host["work"][rows] = 0.99
+    verdict, (incident,) = host.judge()
+    assert (verdict.score[rows] > 1).all()
+    assert incident.outcome == "recovered"
+    assert 100 * MINUTE < incident.end - FAULT < 145 * MINUTE
+
+
+def test_a_lasting_change_is_accepted_and_pages_no_more():
+    host = Host(5 * DAY)
+    host["heap"][host.during(3 * DAY)] += 0.3
+    verdict, (incident,) = host.judge()
+    assert (incident.outcome, incident.end - incident.start) == ("accepted", 2 * HOUR)
+    assert verdict.expected[-1, 3] == pytest.approx(0.7, abs=0.01)
+
+
+def test_a_second_fault_joins_and_raises_the_tier():
+    host = Host(2 * DAY)
+    host["heap"][host.during(FAULT, HOUR)] = 0.9
+    second = host.during(FAULT + 20 * MINUTE, 10 * MINUTE)
+    for name in ("work", "inbound", "outbound", "errors"):
+        host[name][second] = 5 * host[name][second] + 1
+    judgement = Pipeline(settings(), host.step).process(host.frame())
+    assert [event.kind for event in judgement.events] == ["opened", "joined", "escalated", "closed"]
+    assert {"heap", "work", "errors"} < {lead.feature for lead in judgement.events[-1].incident.leads}
+    verdict = judgement.verdict
+    assert verdict.critical[second].all()
+    assert not verdict.critical[: second.argmax()].any()
+    assert not (verdict.critical & ~verdict.anomaly).any()
+
+
+@pytest.mark.parametrize(("seconds", "critical"), [(20, False), (120, True)])
+def test_critical_takes_a_minute(seconds, critical):
+    host = Host(20 * MINUTE, 1)
+    for name in ("work", "inbound", "outbound", "heap"):
+        host[name][host.during(15 * MINUTE, seconds)] *= 20
+    assert [incident.critical for incident in host.judge()[1]] == [critical]
+
+
+def test_muting_its_only_feature_dismisses_an_incident():
+    host = Host(FAULT + HOUR)
+    host["heap"][host.during(FAULT)] = 0.9
+    frame, before = host.frame(), Pipeline(settings(), host.step)
+    assert before.process(frame[:-5]).verdict.anomaly[-1]
+    after = Pipeline(settings(features={"heap": FeatureSettings(mode="export")}), host.step, before.state())
+    judgement = after.process(frame[-5:])
+    assert not judgement.verdict.anomaly.any()
+    assert [event.incident.outcome for event in judgement.events] == ["dismissed"]
+
+
+@pytest.mark.parametrize(("step", "length"), [(2, 3 * HOUR), (120, 5 * DAY)])
+def test_blocks_and_restarts_change_nothing_in_an_eventful_life(step, length):
+    host = Host(length, step)
+    host["heap"][:] += np.maximum(host.age / length - 0.6, 0)
+    for start in np.arange(0.1, 1, 0.2) * length:
+        host["work"][host.during(start, 8 * step)] = 0.95
+    host["inbound"][host.rng.random(len(host.age)) < 0.2] = np.nan
+    frame = host.frame()[~host.during(length / 3, 20 * MINUTE)]
+    whole = Pipeline(settings(), step)
+    expected = whole.process(frame).verdict
+
+    pipeline, parts = Pipeline(settings(), step), []
+    cuts = sorted(host.rng.choice(np.arange(1, len(frame)), 300, replace=False))
+    for number, (start, end) in enumerate(zip([0, *cuts], [*cuts, len(frame)], strict=True)):
+        if number % 4 == 0:
+            pipeline = Pipeline(settings(), step, pipeline.state())
+        parts.append(pipeline.process(frame[start:end]).verdict)
+    found = joined(parts)
+    assert whole.ledger.total >= 3
+    assert found.leading == expected.leading
+    np.testing.assert_array_equal(found.critical, expected.critical)
+    for name in ("score", "lower", "upper"):
+        np.testing.assert_allclose(getattr(found, name), getattr(expected, name), rtol=1e-7, atol=1e-12)
+
+
+def test_an_incident_reads_as_one_line_and_survives_json():
+    lead = Lead("cpu_busy_ratio", 0.98, 0.13, 0.05, 0.21, 9)
+    incident = Incident(1, 0, 2, False, ("burst",), (lead,), (Process("ffmpeg", 4242, None, "cpu", 0.9),))
+    assert incident.explain() == "cpu_busy_ratio 0.98, usually 0.05 to 0.21; top process ffmpeg (4242)"
+    assert Incident.from_json(incident.to_json()) == incident
+    assert [figure(value) for value in (999.7, -2.345e7, 0.0)] == ["1k", "-23.4M", "0"]
