@@ -1,9 +1,11 @@
 """Wire the parts together, and run them until told to stop."""
 
+import ctypes
 import logging
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +33,15 @@ from agent.web.server import Server
 
 # Waking numpy costs the same for one row as for five, so rows are judged in blocks.
 BLOCK_ROWS, BLOCK_SECONDS = 5, 5.0
+M_ARENA_MAX = -8  # From malloc.h.
 
 log = logging.getLogger(__name__)
+
+
+def _share_one_heap() -> None:
+    """glibc gives threads heaps of their own, which saves a Python process no time and costs it 1 MiB."""
+    with suppress(AttributeError):  # Another C library.
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 class Agent:
@@ -41,6 +50,7 @@ class Agent:
     def __init__(
         self, load_config: Callable[[], Config], folder: Path, initial: Path | None, recorder: Recorder | None
     ) -> None:
+        _share_one_heap()
         self._load_config, self._recorder = load_config, recorder
         self._config = config = load_config()
         self._schedule = Schedule(config.sampling.interval)

@@ -171,6 +171,7 @@ class Monitor:
             ledger, paused = self._pipeline.ledger, self._pipeline.paused
             self._pipeline = Pipeline(self._config, self._config.sampling.interval, None, self._fitter)
             self._pipeline.ledger, self._pipeline.paused = ledger, paused
+            self._unread.clear()
             self._drop_features(set(self._latest.frame.names))
 
     def finish(self) -> None:

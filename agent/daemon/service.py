@@ -95,7 +95,7 @@ class Schedule:
             if missed := round((now - due) / self.interval):
                 self.missed_ticks, due = self.missed_ticks + missed, now
             self._last_tick = now
-            tick(round(time.time() - (now - due), 3))
+            tick(round(1000 * (time.time() - (now - due))) / 1000)
             due += self.interval
 
 
