@@ -35,7 +35,11 @@ def families(view: View, health: Health) -> Iterator[Family]:
     ):
         yield Family(f"hostsigma_fleet_group_{name}", text, values, PEER[:1], names)
     for name, text, value in (
-        ("fleet_last_poll_successful", "1 if the last poll got a whole answer.", answered),
+        (
+            "fleet_last_poll_successful",
+            "1 if the last poll got a whole answer and none is overdue.",
+            answered,
+        ),
         ("fleet_last_success_timestamp_seconds", "When a poll last did, or 0.", view.time),
         ("fleet_poll_failures_total", "Polls that did not.", health.failures),
         ("fleet_poll_duration_seconds", "How long the last poll took.", health.poll_seconds),

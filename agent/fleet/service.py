@@ -18,7 +18,7 @@ from agent.web.exposition import metrics_route
 from agent.web.routes import STATIC, Routes, health_routes, json_route, page_routes
 from agent.web.server import Server
 
-LONGEST_BACK_OFF = 5 * MINUTE
+LONGEST_BACK_OFF = OVERDUE_AFTER = 5 * MINUTE
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +83,11 @@ class FleetService:
         log.info("reloaded the config")
 
     def _state(self) -> tuple[View, Health]:
-        return self._view, replace(self._health, config_reloaded=self._reloaded)
+        view, health = self._view, replace(self._health, config_reloaded=self._reloaded)
+        # Queries that each end just within the timeout make a poll that takes half an hour and never fails.
+        if view.time and time.time() > view.time + self._schedule.interval + OVERDUE_AFTER:
+            health = replace(health, error=health.error or "the poll is overdue, as Prometheus is slow")
+        return view, health
 
     def _routes(self) -> Routes:
         return {

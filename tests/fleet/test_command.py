@@ -8,11 +8,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from agent.config.reader import load
-from agent.fleet.settings import FleetConfig
+from agent.fleet.report import families, status_report
+from agent.fleet.service import FleetService
+from agent.fleet.settings import FleetConfig, FleetSettings
+from agent.sources.prometheus.client import PrometheusSettings
+from agent.web.settings import ServerSettings
 from tests.agents import hostsigma
 from tests.alerting.shipped import ROOT
 from tests.fleet.running import fleet_config, running_fleet
-from tests.programs import chromium, wait_until
+from tests.programs import chromium, free_port, wait_until
 
 FLAG = 'hostsigma_peer_anomaly{peer_group="job=web",peer_instance="0"}'
 SEEING = "hostsigma_fleet_last_poll_successful"
@@ -72,6 +76,18 @@ def test_no_fault_of_prometheus_clears_a_flag(stand_in, tmp_path):
         stand_in.reply = answer(ALL_GOOD, infos=["PromQL info: metric might not be a counter"])
         fleet.wait_for(FLAG, 0)
         assert "Traceback" not in fleet.log
+
+
+@pytest.mark.parametrize(("age", "status"), [(120, "normal"), (600, "blind")])
+def test_an_old_answer_is_no_all_clear(stand_in, age, status):
+    stand_in.reply = answer(ALL_GOOD)
+    fleet = FleetSettings(PrometheusSettings(stand_in.url), **ONE_QUERY)
+    service = FleetService(lambda: FleetConfig(fleet, web=ServerSettings(listen=f"127.0.0.1:{free_port()}")))
+    with service._server:
+        service._poll(time.time() - age)
+        state = service._state()
+    assert status_report(*state)["status"] == status
+    assert [family.values for family in families(*state) if family.name == SEEING] == [[status == "normal"]]
 
 
 def test_retries_back_off(stand_in, tmp_path):
