@@ -1,7 +1,7 @@
 """The live drill: half an hour must bring no incident, and then each fault must open one within 30 s.
 
-Needs root, iproute2 and an otherwise quiet machine. It runs in network namespaces of its own, joined by a veth
-pair. Each fault meets a copy of what the agent had learned by the end of the quiet half hour.
+Needs root, iproute2 and an otherwise quiet machine. It runs in network namespaces of its own, joined by a
+veth pair. Each fault meets a copy of what the agent had learned by the end of the quiet half hour.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The labelled servers. DATA holds smd/ and asd/, each with index.json, NAME.csv.gz and NAME.incidents.csv."""
+"""Labelled servers: DATA holds smd/ and asd/, each with index.json, NAME.csv.gz and NAME.incidents.csv."""
 
 import json
 from pathlib import Path

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-# "dismissed": the operator ended it, by maintenance, by relearning or by muting its features.
+# "dismissed": its end was not seen, through maintenance, relearning, muting, an outage or missing values.
 Outcome = Literal["recovered", "accepted", "dismissed"]
 
 

@@ -10,9 +10,9 @@ SLOT = 10 * MINUTE
 HOUR_SLOTS, DAY_SLOTS, WEEK_SLOTS = 6, 144, 1008
 SLOTS = 3 * WEEK_SLOTS + 2
 NEIGHBOURS = np.array([-1, 0, 1])  # Jobs start a little early or late.
-# How many slots ago a job must have run, and in how many of those rounds.
-DAILY = (DAY_SLOTS * np.arange(1, 8)[:, None] + NEIGHBOURS, 4)
-WEEKLY = (WEEK_SLOTS * np.arange(1, 4)[:, None] + NEIGHBOURS, 2)
+# The period, the slots of each past round counted back from now, and how many rounds must have had the job.
+DAILY = (DAY_SLOTS, DAY_SLOTS * np.arange(1, 8)[:, None] + NEIGHBOURS, 4)
+WEEKLY = (WEEK_SLOTS, WEEK_SLOTS * np.arange(1, 4)[:, None] + NEIGHBOURS, 2)
 HOURLY_ROUNDS, HOURLY_NEEDED = 7, 4
 STRETCH_SLOTS, STRETCHES, FEWEST_STRETCHES = 6 * HOUR_SLOTS, 56, 4
 TYPICAL_QUANTILE = 0.6
@@ -32,7 +32,7 @@ class Routine(Learner):
         starts = np.flatnonzero(np.concatenate([[True], slots[1:] != slots[:-1]]))
         slots, places = slots[starts], slots[starts] % SLOTS
         same = self.slots[places] == slots
-        peaks = np.minimum(np.maximum.reduceat(sizes, starts), np.finfo(np.float32).max)
+        peaks = np.minimum(np.fmax(np.fmax.reduceat(sizes, starts), 0), np.finfo(np.float32).max)
         self.sizes[places] = np.maximum(self.sizes[places] * same[:, None], peaks)
         self.evidence[places] = np.maximum(
             self.evidence[places] * same, np.maximum.reduceat(evidence, starts)
@@ -43,12 +43,12 @@ class Routine(Learner):
         """How far each feature strayed in most of the last hours, or at this time on most days or weeks."""
         now = int(local_time // SLOT)
         hour = min(max(self._age(now) // HOURLY_ROUNDS, 1), HOUR_SLOTS)  # Shorter, on a young host.
-        hourly = 1 + np.arange(HOURLY_ROUNDS * hour).reshape(HOURLY_ROUNDS, hour), HOURLY_NEEDED
-        peaks = [
-            np.sort(self._recall(self.sizes, now - ago).max(1), axis=0)[-needed]
-            for ago, needed in (hourly, DAILY, WEEKLY)
-        ]
-        return np.max(peaks, axis=0).astype(float)  # type: ignore[no-any-return]
+        hourly = hour, 1 + np.arange(HOURLY_ROUNDS * hour).reshape(HOURLY_ROUNDS, hour), HOURLY_NEEDED
+        usual, unlearned = np.zeros(self.sizes.shape[1]), max(0, now - int(self.slots.max()) - HOUR_SLOTS)
+        for period, ago, needed in (hourly, DAILY, WEEKLY):
+            last = now - unlearned // period * period  # While learning is frozen, the last rounds stand.
+            usual = np.maximum(usual, np.sort(self._recall(self.sizes, last - ago).max(1), axis=0)[-needed])
+        return usual
 
     def typical_peak(self, local_time: float) -> float:
         """The evidence that an ordinary stretch of six hours reached, over the last two weeks."""

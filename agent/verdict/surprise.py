@@ -25,7 +25,7 @@ AUDIBLE = 0.3  # A lower loudness gives no evidence to speak of.
 QUIET_THRESHOLD, NOISY_THRESHOLD, HEADROOM, LEEWAY = 1.3, 3.2, 3, 0.8
 ROUTINE_TOLERANCE, ROUTINE_LEFTOVER = 1.3, 0.1
 RELATION_WARMUP = 12 * HOUR
-GAP, GAP_STEPS = 5 * MINUTE, 5
+GAP, GAP_STEPS = 30 * MINUTE, 5
 
 
 def evidence(loudness: Array, min_deviation: Array) -> Array:
@@ -34,7 +34,8 @@ def evidence(loudness: Array, min_deviation: Array) -> Array:
     Where a smallest deviation says what matters, size can be trusted, and one feature can alarm on any host.
     """
     power = np.minimum(loudness, LOUDEST) ** STEEPNESS
-    return power / (1 + power) + np.log1p(power) * np.where(min_deviation, 1, TAIL_WEIGHT) / STEEPNESS
+    tail = np.log1p(power) * np.where(min_deviation, 1, TAIL_WEIGHT) / STEEPNESS
+    return power / (1 + power) + tail
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,14 +67,13 @@ class Surprise(Learner):
         self.spread = Spread(context, np.array([burst, beats, beats, relation]))
         self.last_time, self.typical_peak = np.nan, 0.0
         self._gap = max(GAP, GAP_STEPS * context.step)
-        self._ignored_way = np.where(
-            features.judged, 1.0 * features.falls_matter - features.rises_matter, np.nan
-        )
+        self._watched = features.judged | ~features.judged.any()  # With none judged, bands still warm up.
+        self._ignored_way = 1.0 * features.falls_matter - features.rises_matter  # −1 down, 1 up, 0 neither.
         self._clear()
 
     @property
     def warmup_left(self) -> float:
-        rows = self.spread.needed_rows[BURST, 0] - self.spread.counts[BURST].max()
+        rows = self.spread.needed_rows[BURST, 0] - self.spread.counts[BURST, self._watched].max()
         return max(0.0, float(rows)) * self.context.step
 
     @property
@@ -108,7 +108,7 @@ class Surprise(Learner):
             self.deviations = np.concatenate([self.deviations, size[:DRIFT]], axis=1)
             self.levels = np.concatenate([self.levels, strays.expected[BURST]])
             self.sizes = np.concatenate([self.sizes, sizes])
-        blind = np.logical_and.reduce(np.isnan(reach[BURST]), axis=1) & (total == 0)
+        blind = np.isnan(np.fmin.reduce((reach[BURST] + strays.seen[BURST])[:, self._watched], axis=1))
         score = np.where(blind, np.nan, total / self.threshold)
         return Surprises(score, self.threshold, strays, reach, loudness, loudest)
 
@@ -133,8 +133,9 @@ class Surprise(Learner):
         features, level = self.features, np.abs(strays.expected)
         self._reach = self._learned_reach() if self._reach is None else self._reach
         reach = np.maximum(self._reach, level * LEAST_REACH)
-        counts = size > features.margin(level)
-        counts &= strays.deviation * self._ignored_way <= 0
+        counts = (
+            (size > features.margin(level)) & (strays.deviation * self._ignored_way <= 0) & features.judged
+        )
         return reach, np.fmax(np.minimum(size * counts / reach, 1e3), 0)
 
     def _learned_reach(self) -> Array:
@@ -142,9 +143,8 @@ class Surprise(Learner):
         # CPU on a busy host has no room for 14σ. Where we know what matters, well past the record will do.
         least = self.features.min_deviation
         reach[BURST] = np.minimum(reach[BURST], np.where(least, REACH_RECORDS * self.spread.record(), np.inf))
-        return np.maximum(reach, least / 2)[
-            :, None
-        ]  # On a quiet host, one feature alarms at twice its reach.
+        # Half of it, since on a quiet host one feature alarms only well beyond its reach.
+        return np.maximum(reach, least / 2)[:, None]
 
     def _without_routine(self, local_times: Array, sizes: Array, parts: Array, notable: Mask) -> Array:
         """An event is routine only if all of it is. With one new feature in it, all of it counts."""
@@ -154,4 +154,4 @@ class Surprise(Learner):
             new = sizes[rows] > ROUTINE_TOLERANCE * self.routine.usual_sizes(slot * SLOT)
             leftover = (parts[rows] * new).sum(1)
             total[rows] = np.where(leftover < ROUTINE_LEFTOVER * self.threshold, leftover, total[rows])
-        return total  # type: ignore[no-any-return]
+        return total

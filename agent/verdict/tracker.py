@@ -1,5 +1,6 @@
 """Follow one incident at a time: open it, hold it while its features stay away, and say how it ended."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from agent.verdict.surprise import AUDIBLE, evidence
 
 BAND = 0.5  # The loudness at which a feature starts to count, and so the edge of its band.
 MAX_LEADS = 10
+FEWEST_ROWS_TO_ACCEPT = 6
 CRITICAL_EVIDENCE, CRITICAL_AFTER = 6.3, MINUTE
 
 
@@ -49,8 +51,8 @@ class Tracker(Learner):
         self, settings: VerdictSettings, context: Context, features: FeatureSet, ledger: Ledger
     ) -> None:
         self.features, self.ledger = features, ledger
-        self.hold_rows = round(settings.hold_at(context.step) / context.step)
-        self.accept_rows = context.rows(settings.accept_after)
+        self.hold_rows = math.ceil(round(settings.hold_at(context.step) / context.step, 3))
+        self.accept_rows = max(context.rows(settings.accept_after), FEWEST_ROWS_TO_ACCEPT)
         self.grave_rows_needed = context.rows(CRITICAL_AFTER)
         self._reset()
 
@@ -114,15 +116,18 @@ class Tracker(Learner):
             self.ledger.revise(replace(incident, critical=True))
             self.ledger.announce("escalated", time)
 
-    def tick(self, time: float, seen: Array, troubled: bool) -> Mask | bool:
-        """Let a row pass. If that accepts a change that is still alarming, return its features."""
+    def tick(self, time: float, seen: Array, troubled: bool) -> bool:
+        """Let a row pass. True if that accepts a change that is still alarming."""
         self.calm_rows = 0 if troubled else self.calm_rows + 1
         self.rows_since_news += 1
         if self.calm_rows <= self.hold_rows and not (troubled and self.rows_since_news > self.accept_rows):
             return False
-        accepted = troubled or self._still_away(seen)[self.peak_rank.argmax()]
-        self.ledger.close(time, "accepted" if accepted else "recovered")
-        return troubled and self.peak_rank > 0
+        worst = self.peak_rank.argmax()
+        if troubled or self._still_away(seen)[worst]:
+            self.ledger.close(time, "accepted")
+        else:
+            self.ledger.close(time, "dismissed" if np.isnan(seen[worst]) else "recovered")
+        return troubled
 
     def _reset(self) -> None:
         self.anchor, self.reach = np.full((2, len(self.features.names)), np.nan)

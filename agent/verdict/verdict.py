@@ -13,9 +13,11 @@ from agent.rules.rule import Context
 from agent.rules.watch import RuleResult
 from agent.verdict.ledger import Ledger
 from agent.verdict.settings import VerdictSettings
-from agent.verdict.surprise import Surprise, Surprises
+from agent.verdict.surprise import GAP, GAP_STEPS, Surprise, Surprises
 from agent.verdict.tracker import BAND, Alarm, Tracker
 from agent.verdict.views import BURST, DRIFT, RELATION, VIEW_NAMES
+
+MAX_SCORE = 1000  # To a rule, any change in a constant feature is infinitely far.
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +50,8 @@ class Verdict(Learner):
         ledger: Ledger,
         weights: dict[str, float],
     ) -> None:
-        self.features, self.ledger = features, ledger
+        self.features, self.ledger, self.is_frozen = features, ledger, context.learning.frozen
+        self.longest_outage = max(settings.accept_after, GAP_STEPS * context.step, GAP)
         self.own_weight = settings.sensitivity * settings.surprise_weight
         self.weights = {name: settings.sensitivity * weight for name, weight in weights.items()}
         self.surprise = Surprise(context, features, settings.sustain)
@@ -66,10 +69,12 @@ class Verdict(Learner):
         if self._is_new:
             self.tracker.drop_muted(float(samples.times[0]))
             self._is_new = False
+        if samples.times[0] - self.surprise.last_time > self.longest_outage:
+            self.ledger.close(self.surprise.last_time, "dismissed")
         found = self.surprise.score(samples)
         score = found.score * self.own_weight
         for name, weight in self.weights.items():
-            counted = rules[name].evidence.score * weight
+            counted = np.minimum(rules[name].evidence.score * weight, MAX_SCORE)
             score = np.fmax(score, np.where(rules[name].flag, counted, np.minimum(counted, 1)))
 
         expected = found.strays.expected[BURST]
@@ -83,7 +88,8 @@ class Verdict(Learner):
         )
         if self.ledger.current or np.count_nonzero(score > 1):
             self._follow(samples.times, found, rules, result)
-        self.in_incident = np.concatenate([self.in_incident, anomaly])
+        if not self.is_frozen:
+            self.in_incident = np.concatenate([self.in_incident, anomaly])
         return result
 
     def refresh(self) -> None:
@@ -117,7 +123,8 @@ class Verdict(Learner):
                 result.score[row] = min(score, 1)
                 continue
             self.tracker.grade(time, score * found.threshold)
-            self.accepted += self.tracker.tick(time, seen, score > 1)
+            if self.tracker.tick(time, seen, score > 1):
+                self.accepted[self.tracker.peak_rank > 0] = 1
             if self.ledger.current:
                 result.anomaly[row], result.critical[row] = True, self.tracker.is_critical
                 result.leading[row] = self.tracker.leading(alarm.rank if alarm else ranks[row])
@@ -130,7 +137,7 @@ class Verdict(Learner):
         is_loud = by_view.max(1) >= min(1, loudness.max() or 1)
         names = [*compress(VIEW_NAMES, is_loud), *(name for name, rule in rules.items() if rule.flag[row])]
         for name, weight in self.weights.items():
-            if name in names and (counted := rules[name].evidence.score[row] * weight) > 1:
+            if name in names and (counted := min(rules[name].evidence.score[row] * weight, MAX_SCORE)) > 1:
                 shares = np.fmax(rules[name].evidence.feature_scores[row], 0) + 1e-300
                 shares = np.where(shares >= shares.max() / 2, shares / shares.max() * counted, 0)
                 loudness, rank = np.maximum(loudness, shares), np.maximum(rank, shares)
@@ -139,11 +146,5 @@ class Verdict(Learner):
         figures = np.array([found.strays.seen[:, row], found.strays.expected[:, row], found.reach[:, row]])
         seen, expected, reach = figures[:, view, each]
         shown = np.array([seen, expected, *self._band(expected, reach)[1:]])
-        return Alarm(
-            score,
-            tuple(names),
-            loudness,
-            rank,
-            shown,
-            *figures[:, np.where(view == DRIFT, DRIFT, BURST), each],
-        )
+        level, usual_level, level_reach = figures[:, np.where(view == DRIFT, DRIFT, BURST), each]
+        return Alarm(score, tuple(names), loudness, rank, shown, level, usual_level, level_reach)

@@ -1,11 +1,14 @@
 """How incidents grow and end."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from agent.features.settings import FeatureSettings
 from agent.frame import joined
 from agent.pipeline import Pipeline
+from agent.rules.rule import LearningSettings
 from agent.schema import DAY, HOUR, MINUTE
 from agent.verdict.incident import Incident, Lead, Process, figure
 from tests.verdict.hosts import Host, settings
@@ -96,3 +99,47 @@ def test_an_incident_reads_as_one_line_and_survives_json():
     assert incident.explain() == "cpu_busy_ratio 0.98, usually 0.05 to 0.21; top process ffmpeg (4242)"
     assert Incident.from_json(incident.to_json()) == incident
     assert [figure(value) for value in (999.7, -2.345e7, 0.0)] == ["1k", "-23.4M", "0"]
+
+
+def test_learning_can_be_frozen_and_thawed_in_mid_run_and_the_routine_then_stands():
+    host = Host(20 * DAY, 300)
+    for day in range(20):
+        host["work"][host.during(day * DAY + 5 * HOUR, 15 * MINUTE)] += 0.8
+        host["heap"][host.during(day * DAY + 5 * HOUR, 15 * MINUTE)] += 0.3
+    frame, pipeline = host.frame(), Pipeline(settings(), host.step)
+    frozen = replace(settings(), learning=LearningSettings(frozen=True))
+    for stage, rows in (
+        (frozen, slice(0, 1733)),
+        (settings(), slice(1733, -101)),
+        (frozen, slice(-101, None)),
+    ):
+        pipeline.process(frame[rows])
+        pipeline = Pipeline(stage, host.step, pipeline.state())
+    assert pipeline.ledger.total == 4
+
+
+def test_an_incident_whose_end_goes_unseen_is_dismissed():
+    host = Host(3 * DAY)
+    for start in (DAY, 2 * DAY):
+        host["heap"][host.during(start, HOUR)] = 0.9
+    host["heap"][host.during(2 * DAY + 10 * MINUTE)] = np.nan
+    pipeline = Pipeline(settings(), host.step)
+    pipeline.process(host.frame()[~host.during(DAY + 10 * MINUTE, 5 * HOUR)])
+    assert [incident.outcome for incident in pipeline.ledger.incidents] == ["dismissed", "dismissed"]
+
+
+def test_a_fault_that_began_during_a_restart_is_caught():
+    host = Host(2 * DAY)
+    host["heap"][host.during(FAULT, HOUR)] = 0.95
+    pipeline = Pipeline(settings(), host.step)
+    pipeline.process(host.frame()[~host.during(FAULT - 10 * MINUTE, 20 * MINUTE)])
+    assert [incident.leads[0].seen for incident in pipeline.ledger.incidents] == [0.95]
+
+
+def test_exported_features_do_not_make_the_verdict_ready():
+    host = Host(DAY)
+    host["heap"][:] = np.nan
+    only_heap = {"*": FeatureSettings(mode="export"), "heap": FeatureSettings(mode="judge")}
+    pipeline = Pipeline(settings(features=only_heap), host.step)
+    assert np.isnan(pipeline.process(host.frame()).verdict.score).all()
+    assert pipeline.warmup_left > 0
