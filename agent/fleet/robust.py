@@ -22,7 +22,7 @@ def centre_and_spread(values: Array) -> tuple[Array, Array]:
 def _median(values: Array) -> Array:
     """np.nanmedian, which is slow on small tables."""
     ordered, count, columns = np.sort(values, axis=0), (values == values).sum(0), np.arange(values.shape[1])
-    return (ordered[(count - 1) // 2, columns] + ordered[count // 2, columns]) / 2  # type: ignore[no-any-return]
+    return (ordered[(count - 1) // 2, columns] + ordered[count // 2, columns]) / 2
 
 
 def mean_and_covariance(values: Array, floor: Array) -> tuple[Array, Array]:
@@ -58,7 +58,7 @@ def _along_principal_axes(z: Array, floor: Array) -> Array:
     bounded = np.tanh(z)
     axes = np.linalg.eigh(bounded.T @ bounded)[1]
     centre, spread = centre_and_spread(projected := z @ axes)
-    return ((projected - centre) ** 2 / (spread**2 + floor**2 @ axes**2)).sum(1)  # type: ignore[no-any-return]
+    return ((projected - centre) ** 2 / (spread**2 + floor**2 @ axes**2)).sum(1)
 
 
 def fence(squared: Array, tail: float) -> float:

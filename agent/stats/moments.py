@@ -103,4 +103,4 @@ class Comoments(Moments):
         """
         apart = self.offset - self.offset.diagonal()[:, None]
         root_weight = np.sqrt(self.weight.diagonal()) + TINY**0.5
-        return (self.scatter + self.weight * apart * apart.T) / root_weight / root_weight[:, None]  # type: ignore[no-any-return]
+        return (self.scatter + self.weight * apart * apart.T) / root_weight / root_weight[:, None]

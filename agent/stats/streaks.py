@@ -8,4 +8,4 @@ from agent.frame import Array, Mask
 def streaks(holds: Mask, before: Array) -> Array:
     """For each row and column, the rows in a row that held, given the streaks `before` the first row."""
     index = np.arange(1.0, len(holds) + 1)[:, None]
-    return index - np.maximum.accumulate(np.where(holds, -before, index))  # type: ignore[no-any-return]
+    return index - np.maximum.accumulate(np.where(holds, -before, index))

@@ -17,13 +17,13 @@ def mean(values: Array) -> Array:
     if not np.isnan(total).any():
         return total / len(values)
     present = values == values
-    return np.add.reduce(np.where(present, values, 0)) / np.add.reduce(present)  # type: ignore[no-any-return]
+    return np.add.reduce(np.where(present, values, 0)) / np.add.reduce(present)
 
 
 def median(values: Array, at_least: int = 1) -> Array:
     """NaN with fewer values than `at_least`. On small arrays np.nanmedian is far slower."""
     if (size := len(values)) == 1:
-        return values[0]  # type: ignore[no-any-return]
+        return values[0]
     ordered = values.T.copy().reshape(-1, size)  # Sorting is quickest along the last axis, and puts NaN last.
     ordered.sort()
     count, each = np.add.reduce(ordered == ordered, axis=1), np.arange(len(ordered))

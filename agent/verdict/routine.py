@@ -64,4 +64,4 @@ class Routine(Learner):
 
     def _recall(self, ring: Array, slots: Counts) -> Array:
         places = slots % SLOTS
-        return (ring[places].T * (self.slots[places] == slots).T).T  # type: ignore[no-any-return]
+        return (ring[places].T * (self.slots[places] == slots).T).T

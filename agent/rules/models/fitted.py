@@ -70,9 +70,9 @@ class Fitted:
             return self.measure(z).reshape(len(z), -1)
 
     def _score(self, z: Array) -> Array:
-        return ((self._figures(z) - self.usual) / self.range).max(1, initial=0)  # type: ignore[no-any-return]
+        return ((self._figures(z) - self.usual) / self.range).max(1, initial=0)
 
     def _nearest(self, z: Array) -> Array:
         """By the features that are present."""
         distances = (z == z) @ (self.seen**2).T - 2 * np.nan_to_num(z) @ self.seen.T
-        return self.seen[distances.argmin(1)]  # type: ignore[no-any-return]
+        return self.seen[distances.argmin(1)]
