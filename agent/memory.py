@@ -48,6 +48,10 @@ def dump(learner: Learner) -> Arrays:
     return {key: np.array(getattr(owner, name)) for key, owner, name, _ in _slots(learner)}
 
 
+def _cells(features: Counts, axes: int) -> tuple[Any, ...]:
+    return ..., *np.ix_(*[features] * axes)
+
+
 def adopt(learner: Learner, saved: Arrays, old: Counts, new: Counts) -> None:
     """Fill a fresh learner from `saved`, whose features at `old` are its own features at `new`."""
     for key, owner, name, axes in _slots(learner):
@@ -59,5 +63,5 @@ def adopt(learner: Learner, saved: Arrays, old: Counts, new: Counts) -> None:
             continue
         shape = learned.shape[:-axes] + fresh.shape[-axes:]
         merged = fresh if shape == fresh.shape else np.full(shape, np.nan, fresh.dtype)
-        merged[..., *np.ix_(*[new] * axes)] = learned[..., *np.ix_(*[old] * axes)]
+        merged[_cells(new, axes)] = learned[_cells(old, axes)]
         setattr(owner, name, merged)
