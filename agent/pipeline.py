@@ -129,8 +129,7 @@ class Pipeline:
         with np.errstate(all="ignore"):  # NaN is how missing values travel.
             rows = stages.features.rows(frame, self._clock.local(frame.times))
             if self.paused:
-                self.ledger.close(float(frame.times[0]), "dismissed")
-                rules, verdict = {}, VerdictResult.silent(rows)
+                rules, verdict = {}, stages.verdict.pause(rows)
             else:
                 rules, verdict = stages.judge(rows)
         features = Frame(frame.times, rows.raw, stages.features.names)

@@ -92,6 +92,12 @@ class Verdict(Learner):
             self.in_incident = np.concatenate([self.in_incident, anomaly])
         return result
 
+    def pause(self, samples: Rows) -> VerdictResult:
+        """Planned work may change anything, so what came before it is no guide to what follows."""
+        self.ledger.close(float(samples.times[0]), "dismissed")
+        self.surprise.views.forget_recent()
+        return VerdictResult.silent(samples)
+
     def refresh(self) -> None:
         self.floor[(self.surprise.levels < 0).any(0)] = -np.inf
         if self.accepted.any():
