@@ -1,6 +1,6 @@
 """For every rule: incident F1 on labelled servers, CPU and memory; and the verdict's F1 with each model.
 
-DATA holds smd/ and asd/, each with index.json, NAME.csv.gz and NAME.incidents.csv. Prints a Markdown table.
+DATA holds smd/ and asd/, each with index.json, NAME.csv.gz and NAME.incidents.csv. Prints the docs' table.
 """
 
 import argparse
@@ -8,7 +8,7 @@ import json
 import os
 import sys
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -20,14 +20,16 @@ os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 import numpy as np
 import psutil
 
-from agent.frame import Frame
+from agent.frame import Frame, Samples
+from agent.offline.history import History
 from agent.offline.labels import read_spans, truth_of
 from agent.offline.loading import Reading, read_file
 from agent.offline.scoring import Tally, by_incident
 from agent.pipeline import Pipeline, PipelineSettings
 from agent.rules.catalog import RulesSettings
 from agent.rules.models.adapter import ModelSettings
-from agent.rules.rule import Context, LearningSettings
+from agent.rules.models.fitted import Fitted
+from agent.rules.rule import Context, Evidence, LearningSettings
 from agent.rules.watch import Watch
 from agent.schema import DAY
 
@@ -35,6 +37,32 @@ RULES = vars(RulesSettings())
 MODELS = {name for name, rule in RULES.items() if isinstance(rule, ModelSettings)}
 ALONE = "no rule"
 LIVE_FEATURES, LIVE_WARMUP, LIVE_BLOCK, LIVE_CALLS = 33, 3000, 5, 64
+TIMED_ROWS = 10_080  # A week at one a minute.
+COLUMNS = (
+    "Rule",
+    "F1",
+    "Caught",
+    "False pages a day",
+    "History, µs a row",
+    "Live, ms/s",
+    "MiB",
+    "In the verdict",
+    "Choose it for",
+)
+USES = {
+    "moving_average": "a sudden change in a feature that drifts",
+    "three_sigma": "a band for each feature that anyone can read",
+    "gaussian": "several features, each somewhat off",
+    "multivariate_gaussian": "a broken linear relation",
+    "record": "a single series",
+    "lof": "modes of unlike spread",
+    "knn": "several modes, with little to tune",
+    "kmeans": "several modes, cheaply",
+    "one_class_svm": "fewer flags, if their size is of no interest",
+    "isolation_forest": "only faults that show in many features",
+    "pca": "many redundant features",
+    "autoencoder": "curved relations",
+}
 spent = Counter()  # CPU seconds by kind of rule.
 
 
@@ -48,7 +76,7 @@ def timed(method):
     return wrapper
 
 
-Watch.judge, Watch.refresh = timed(Watch.judge), timed(Watch.refresh)
+Watch.judge = timed(Watch.judge)
 
 
 def with_only(names: list[str], weight: float = 0) -> PipelineSettings:
@@ -60,28 +88,63 @@ def seconds_in(name: str) -> float:
     return spent[type(RULES[name].build(Context(1, np.ones(1, bool), LearningSettings())))]
 
 
+class Ahead:
+    """Stands in for a fitted model, and scores a day in one call: the same scores, far cheaper."""
+
+    def __init__(self, fitted: Fitted, everything: Samples) -> None:
+        self.fitted, self.everything, self.first, self.end = fitted, everything, 0, 0
+
+    def judge(self, samples: Samples) -> Evidence:
+        times = self.everything.times
+        first = np.searchsorted(times, samples.times[0])
+        if first + len(samples) > self.end:
+            self.first, self.end = first, np.searchsorted(times, samples.times[-1] + DAY)
+            self.evidence = self.fitted.judge(self.everything[self.first : self.end])
+        rows = slice(first - self.first, first - self.first + len(samples))
+        return Evidence(self.evidence.score[rows], self.evidence.feature_scores[rows])
+
+
+def whole(path: Path) -> tuple[History, Frame]:
+    history = read_file(Path(f"{path}.csv.gz"), Reading())
+    return history, Frame(
+        history.times(), np.vstack([frame.values for frame in history.frames()]), history.names
+    )
+
+
 def on_server(server: tuple[Path, float], names: list[str], weight: float) -> Counter:
     """Counts under (rule, whose flag, what). The rules that are no models share one pass, at no weight."""
     path, labelled_from = server
-    history = read_file(Path(f"{path}.csv.gz"), Reading())
+    history, frame = whole(path)
     truth = truth_of(history, read_spans(Path(f"{path}.incidents.csv"), Reading().table))
     truth = truth.scoring(truth.times >= labelled_from)
     passes = {ALONE: with_only([name for name in names if name not in MODELS])}
     passes |= {name: with_only([name], weight) for name in names if name in MODELS}
-    figures = Counter(rows=len(history), days=float(np.ptp(truth.times[truth.scored])) / DAY)
+    figures = Counter(days=float(np.ptp(truth.times[truth.scored])) / DAY)
+    with np.errstate(all="ignore"):
+        everything = (
+            Pipeline(passes[ALONE], history.step).features_for(frame.names).prepare(frame, frame.times)
+        )
+
+    def fit(_, job, deliver):
+        deliver(Ahead(job(), everything))
+
     for title, settings in passes.items():
-        spent.clear()
-        flags = defaultdict(list)
-        for judgement in map(Pipeline(settings, history.step).process, history.frames()):
-            flags[title, "verdict"].append(judgement.verdict.anomaly)
-            for name, result in judgement.rules.items():
-                flags[name, "own"].append(result.flag)
-        figures.update({(name, "seconds"): seconds_in(name) for name in settings.rules.enabled()})
-        for key, parts in flags.items():
-            tally = by_incident(truth, np.concatenate(parts)).tally
-            figures.update({(*key, what): count for what, count in vars(tally).items()})
+        judgement = Pipeline(settings, history.step, fitter=fit).process(frame)
+        flags = {(name, "own"): result.flag for name, result in judgement.rules.items()}
+        for key, flag in (flags | {(title, "verdict"): judgement.verdict.anomaly}).items():
+            figures.update({(*key, what): n for what, n in vars(by_incident(truth, flag).tally).items()})
     print(path.name, file=sys.stderr)
     return figures
+
+
+def history_cost(path: Path, names: list[str]) -> dict[str, float]:
+    """Microseconds of CPU a row, fits included, as `replay` runs the rules."""
+    history, frame = whole(path)
+    frame = frame[:TIMED_ROWS]
+    Pipeline(with_only(names), history.step).process(frame[:400])  # The first fits import their estimators.
+    spent.clear()
+    Pipeline(with_only(names), history.step).process(frame)
+    return {name: 1e6 * seconds_in(name) / len(frame) for name in names}
 
 
 def live_cost(name: str) -> tuple[float, float]:
@@ -95,26 +158,26 @@ def live_cost(name: str) -> tuple[float, float]:
     spent.clear()
     for start in range(LIVE_WARMUP, rows, LIVE_BLOCK):
         time.sleep(0.05)  # Lets the caches go cold, as they do in the daemon.
-        pipeline.process(frame[start : start + LIVE_BLOCK])
+        judgement = pipeline.process(frame[start : start + LIVE_BLOCK])
+        if start % 15 == 0:
+            dict(judgement.rules)  # As a scrape every 15 s does, which runs the rules.
     return 1000 * spent.total() / (LIVE_CALLS * LIVE_BLOCK), psutil.Process().memory_info().rss / 2**20
 
 
-def print_table(names: list[str], total: Counter, live: dict[str, tuple[float, float]]) -> None:
+def print_table(total: Counter, past: dict[str, float], live: dict[str, tuple[float, float]]) -> None:
     def tally(name: str, whose: str) -> Tally:
         return Tally(*(total[name, whose, what] for what in ("caught", "false", "missed")))
 
-    print(
-        "| Rule | F1 | Caught | False pages a day | History, µs a row | Live, ms/s | MiB | In the verdict |"
-    )
-    print("|---" * 8 + "|")
-    for name in names:
+    print("|", " | ".join(COLUMNS), "|")
+    print("|---" * len(COLUMNS) + "|")
+    for name, microseconds in past.items():
         own, (milliseconds, mebibytes) = tally(name, "own"), live[name]
+        added, change = mebibytes - live[ALONE][1], tally(name, "verdict").f1 - tally(ALONE, "verdict").f1
         quality = f"{own.f1:.2f} | {own.recall:.0%} | {own.false / total['days']:.2f}"
-        cost = f"{1e6 * total[name, 'seconds'] / total['rows']:.0f} | {milliseconds:.2f}"
-        change = tally(name, "verdict").f1 - tally(ALONE, "verdict").f1
-        counted = f"{change:+.2f}" if name in MODELS else ""
-        print(f"| `{name}` | {quality} | {cost} | {mebibytes - live[ALONE][1]:+.0f} | {counted} |")
-    print(f"\nThe verdict's F1 with no model counted in it: {tally(ALONE, 'verdict').f1:.2f}")
+        cost = f"{microseconds:.0f} | {milliseconds:.2f} | {f'{added:+.0f}' if added >= 3 else 'under 3'}"
+        counted = f"{change:+.2f}".replace("-", "−") if name in MODELS else ""
+        print(f"| `{name}` | {quality} | {cost} | {counted} | {USES[name]} |")
+    print(f"\nWith no model counted in it, the verdict's F1 is {tally(ALONE, 'verdict').f1:.2f}.")
 
 
 def main() -> None:
@@ -140,7 +203,7 @@ def main() -> None:
             total.update(figures)
     with ProcessPoolExecutor(arguments.jobs, get_context("spawn"), max_tasks_per_child=1) as pool:
         live = dict(zip([ALONE, *names], pool.map(live_cost, [ALONE, *names]), strict=True))
-    print_table(names, total, live)
+    print_table(total, history_cost(servers[0][0], names), live)
 
 
 if __name__ == "__main__":

@@ -21,13 +21,12 @@ from agent.offline.splitting import Part
 from agent.offline.state import begin, check_features, fitting, train, with_frozen
 from agent.pipeline import Pipeline
 from agent.schema import MINUTE, WEEK, SettingError
-from agent.sources.prometheus.client import Prometheus, PrometheusSettings
-from agent.sources.prometheus.presets import preset_queries
 from agent.sources.table.reader import TableOptions
 from agent.sources.table.times import TimeError, TimeReader
 from agent.store import load_state
 
-INPUTS = ("input", "config", "labels", "train", "validation", "test", "bearer_token_file", "password_file")
+INPUTS = ("input", "config", "labels", "train", "validation", "test", "initial_state")
+CREDENTIALS = ("bearer_token_file", "password_file", "ca_file")
 OUTPUTS = ("output", "report", "save_state")
 
 
@@ -109,6 +108,10 @@ class Inputs:
         )
 
     def _from_prometheus(self, reading: Reading) -> History:
+        # HTTP and TLS take a while to import, and files need neither.
+        from agent.sources.prometheus.client import Prometheus, PrometheusSettings
+        from agent.sources.prometheus.presets import preset_queries
+
         arguments, step = self.arguments, reading.step or MINUTE
         given = {f.name: getattr(arguments, f.name) for f in fields(PrometheusSettings) if f.name != "url"}
         try:
@@ -134,16 +137,20 @@ class Inputs:
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
-    """Before the long work begins."""
-    taken = {Path(path).resolve() for name in INPUTS if (path := getattr(arguments, name, None))}
-    for name in OUTPUTS:
-        if (path := getattr(arguments, name, None)) and str(path) != "-":
-            if path.resolve() in taken or (
-                name != "save_state" and path == getattr(arguments, "initial_state", "")
-            ):
-                raise UserError(f"--{name.replace('_', '-')} would overwrite {path}, which is in use here")
-            if path.is_dir() or not path.parent.is_dir():
-                raise UserError(
-                    f"{path}: " + ("is a folder" if path.is_dir() else "its folder does not exist")
-                )
-            taken.add(path.resolve())
+    """Before the long work begins. A state may replace the one that it started from."""
+    given = {
+        name: Path(path)
+        for name in INPUTS + CREDENTIALS + OUTPUTS
+        if (path := getattr(arguments, name, None))
+    }
+    for name in given.keys() & OUTPUTS:
+        path, option = given[name], f"--{name.replace('_', '-')}"
+        if str(path) == "-":
+            if name != "output":
+                raise UserError(f"{option} needs a file; it cannot go to standard output")
+            continue
+        others = given.keys() - {name} - ({"initial_state"} if name == "save_state" else set())
+        if path.resolve() in {given[other].resolve() for other in others}:
+            raise UserError(f"{option} would overwrite {path}, which is in use here")
+        if path.is_dir() or not path.parent.is_dir():
+            raise UserError(f"{path}: " + ("is a folder" if path.is_dir() else "its folder does not exist"))

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     about = f"tune to this budget instead of F1 (default without labels: {USUAL_BUDGET:g})"
     add("--pages-per-week", type=positive_number, metavar="N", help=about)
     add("--save-state", type=Path, metavar="F", help="write what was learned in training")
-    about = "learn nothing after training (default: rules are frozen, and the verdict learns on)"
+    about = "learn nothing after training (the default for a rule, with --save-state)"
     add("--frozen", action=argparse.BooleanOptionalAction, help=about)
     add = parser.add_argument_group("the parts; by default INPUT is split 60:20:20").add_argument
     for part in ("train", "validation", "test"):
@@ -63,8 +63,12 @@ def run(arguments: argparse.Namespace) -> int:
     by: Any = arguments.by or ("incident" if is_verdict else "sample")
     if not history.timed and (budget or by == "incident" or knob.detector not in settings.rules.enabled()):
         raise UserError("without a time column, tune needs labels, --by sample and a rule that ignores order")
-    usually_frozen = settings.learning.frozen or not is_verdict
+    # With no state to start from, an agent must learn, so frozen figures would be none of its own.
+    can_freeze = bool(arguments.save_state) or not history.timed
+    usually_frozen = settings.learning.frozen or (can_freeze and not is_verdict)
     frozen = usually_frozen if arguments.frozen is None else arguments.frozen
+    if frozen and not can_freeze:
+        raise UserError("frozen, a threshold holds only with its state: give --save-state F, or --no-frozen")
     settings = with_frozen(settings, frozen)
 
     state = train(settings, training := parts.training.normal_rows())

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 
@@ -16,12 +16,14 @@ from agent.frame import Frame
 from agent.offline.history import History, review_order, review_pace, usual_step
 from agent.offline.spool import Spool
 from agent.offline.terminal import local_time, tell, with_progress
-from agent.sources.prometheus.client import Prometheus
 from agent.sources.prometheus.frames import Columns, fetch
 from agent.sources.prometheus.reply import parse_reply
 from agent.sources.table.lines import Lines
 from agent.sources.table.reader import Table, TableOptions
 from agent.sources.text import open_text, source_name
+
+if TYPE_CHECKING:
+    from agent.sources.prometheus.client import Prometheus
 
 MAX_SAVED_REPLY = 128 * 2**20
 MAX_QUERIED_ROWS = 50_000_000
@@ -50,7 +52,7 @@ def read_file(path: Path, reading: Reading) -> History:
 
 
 def read_server(
-    server: Prometheus, queries: Mapping[str, str], reading: Reading, of_one_host: Collection[str]
+    server: "Prometheus", queries: Mapping[str, str], reading: Reading, of_one_host: Collection[str]
 ) -> History:
     """`reading` must give the step and both ends."""
     source, step = server.url, reading.step or 0

@@ -1,32 +1,39 @@
 """Each sample's verdict and flags as CSV."""
 
-import csv
 from collections.abc import Iterable
 from typing import TextIO
 
+from agent.frame import Mask
 from agent.pipeline import Judgement
 from agent.text import printable
 
 
 class VerdictWriter:
+    """Joins the cells itself, as only the features' names can need quotes, and `csv` checks every cell."""
+
     def __init__(self, file: TextIO, rules: Iterable[str]) -> None:
-        self.writer, self.rules = csv.writer(file, lineterminator="\n"), tuple(rules)
-        self.writer.writerow(["timestamp", "anomaly", "critical", "score", "top_features", *self.rules])
+        self.file, self.rules = file, tuple(rules)
+        print("timestamp", "anomaly", "critical", "score", "top_features", *self.rules, sep=",", file=file)
 
     def add(self, judgement: Judgement) -> None:
         verdict = judgement.verdict
         leading = {names: _as_text("|".join(names)) for names in set(verdict.leading)}
         columns = [
-            [repr(time).removesuffix(".0") for time in judgement.frame.times.tolist()],
-            verdict.anomaly.astype(int).tolist(),
-            verdict.critical.astype(int).tolist(),
+            [str(int(time) if time.is_integer() else time) for time in judgement.frame.times.tolist()],
+            _digits(verdict.anomaly),
+            _digits(verdict.critical),
             [f"{score:.6g}" if score == score else "" for score in verdict.score.tolist()],
             [leading[names] for names in verdict.leading],
-            *(judgement.rules[name].flag.astype(int).tolist() for name in self.rules),
+            *(_digits(judgement.rules[name].flag) for name in self.rules),
         ]
-        self.writer.writerows(zip(*columns, strict=True))
+        self.file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
+
+
+def _digits(flags: Mask) -> str:
+    return (flags.astype("u1") + ord("0")).tobytes().decode()
 
 
 def _as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    return ("'" if cell.startswith(("=", "+", "-", "@")) else "") + printable(cell)
+    cell = ("'" if cell.startswith(("=", "+", "-", "@")) else "") + printable(cell)
+    return '"' + cell.replace('"', '""') + '"' if "," in cell or '"' in cell else cell

@@ -1,7 +1,7 @@
 """Choose a threshold on the validation part. Every reported figure comes from a real replay with it."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
@@ -13,9 +13,10 @@ from agent.frame import Array, Mask, rows_in
 from agent.offline.evaluation import VERDICT, judgements
 from agent.offline.scoring import by_incident, by_sample
 from agent.offline.splitting import Part
+from agent.offline.state import with_rule
 from agent.offline.terminal import tell
 from agent.offline.thresholds import Knob, gaps
-from agent.pipeline import Pipeline, PipelineSettings, State
+from agent.pipeline import Judgement, Pipeline, PipelineSettings, State
 from agent.stats.streaks import streaks
 
 FINALISTS = 6  # A verdict's incidents latch, so its best thresholds on paper are each replayed.
@@ -29,9 +30,7 @@ class Tuner:
     validation: Part
 
     def flags(self, keys: dict[str, Any], part: Part) -> Mask:
-        pipeline = Pipeline(self.knob.turned(self.settings, keys), part.history.step, self.state)
-        name = self.knob.detector
-        found = judgements(pipeline, part.history)
+        name, found = self.knob.detector, self._replay(self.knob.turned(self.settings, keys), part)
         return np.concatenate([j.verdict.anomaly if name == VERDICT else j.rules[name].flag for j in found])
 
     def figures(self, keys: dict[str, Any], part: Part, labelled: bool = True) -> dict[str, Any]:
@@ -67,9 +66,7 @@ class Tuner:
             )
         # Of thresholds that do equally well, the middle one is the farthest from doing worse.
         ties = (np.flatnonzero(scores == f1) for f1 in np.unique(scores)[::-1][:FINALISTS])
-        finalists = [
-            self.knob.keys(self.knob.probing(self.settings), *choices[tied[len(tied) // 2]]) for tied in ties
-        ]
+        finalists = [self._keys(choices[tied[len(tied) // 2]]) for tied in ties]
         if self._is_predictable:
             return finalists[0]
         if self.knob.detector == VERDICT:
@@ -88,14 +85,22 @@ class Tuner:
 
         @cache
         def is_over(choice: int) -> bool:
-            keys = self.knob.keys(self.knob.probing(self.settings), *choices[choice])
+            keys = self._keys(choices[choice])
             flags = levels > choices[choice, 0] if self._is_predictable else self.flags(keys, self.validation)
             paging = by_incident(truth, flags)
             return len(paging.starts) > pages_per_week * paging.days / 7
 
-        return self.knob.keys(
-            self.knob.probing(self.settings), *choices[max(0, _first(is_over, len(choices)) - 1)]
-        )
+        return self._keys(choices[max(0, _first(is_over, len(choices)) - 1)])
+
+    def _replay(self, settings: PipelineSettings, part: Part) -> Iterator[Judgement]:
+        """Without the rules that cannot change the result."""
+        for name, rule in settings.rules.enabled().items():
+            if name != self.knob.detector and not (self.knob.detector == VERDICT and rule.verdict_weight):
+                settings = with_rule(settings, name, enabled=False)
+        return judgements(Pipeline(settings, part.history.step, self.state), part.history)
+
+    def _keys(self, choice: Array) -> dict[str, Any]:
+        return self.knob.keys(self.knob.probing(self.settings), *choice)
 
     @property
     def _is_predictable(self) -> bool:
@@ -105,7 +110,7 @@ class Tuner:
 
     def _choices(self, by_peaks: bool) -> tuple[Array, Array]:
         history, probing = self.validation.history, self.knob.probing(self.settings)
-        found = judgements(Pipeline(probing, history.step, self.state), history)
+        found = self._replay(probing, self.validation)
         levels = np.where(
             self.validation.truth.scored, self.knob.levels(found, probing, history.step), -np.inf
         )

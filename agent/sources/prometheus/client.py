@@ -14,10 +14,9 @@ from pathlib import Path
 from agent import __version__
 from agent.errors import UserError
 from agent.schema import PositiveDuration, SettingError
-from agent.sources.prometheus.reply import RefusalError, Reply, parse_reply
+from agent.sources.prometheus.reply import PAGE_POINTS, RefusalError, Reply, parse_reply
 
 MAX_REPLY_BYTES = 32 * 2**20
-PAGE_POINTS = 10_000  # Prometheus refuses more than 11,000 for a series.
 
 
 @dataclass(frozen=True)

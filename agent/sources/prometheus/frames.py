@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from agent.errors import UserError
 from agent.features.featureset import MAX_FEATURES
 from agent.frame import Frame
-from agent.sources.prometheus.client import PAGE_POINTS, Prometheus
-from agent.sources.prometheus.reply import Series
+from agent.sources.prometheus.reply import PAGE_POINTS, Series
+
+if TYPE_CHECKING:
+    from agent.sources.prometheus.client import Prometheus
 
 Labels = tuple[tuple[str, str], ...]
 
@@ -66,7 +69,7 @@ class Columns:
 
 
 def fetch(
-    server: Prometheus,
+    server: "Prometheus",
     queries: Mapping[str, str],
     span: tuple[float, float],
     step: float,

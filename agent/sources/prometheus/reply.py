@@ -10,6 +10,8 @@ import numpy as np
 from agent.errors import UserError
 from agent.frame import Array
 
+PAGE_POINTS = 10_000  # Prometheus refuses more than 11,000 for a series.
+
 
 @dataclass(frozen=True, slots=True)
 class Series:

@@ -6,12 +6,14 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import islice
 from typing import Literal
 
 from agent.schema import DAY, HOUR, MINUTE, WEEK
 
 Mark = Literal["point", "comma"]
 MAX_CELL_LENGTH = 400  # Room for any float written out in full.
+ENOUGH_PROOFS = 15  # Of a decimal mark.
 MISSING = {"", "-", "--", "?", "n/a", "#n/a", "na", "nan", "nil", "no data", "none", "null", "undefined"}
 
 _DECIMAL = {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15, "E": 1e18}
@@ -76,7 +78,8 @@ def is_number(text: str) -> bool:
 
 
 def decimal_mark(cells: Iterable[str]) -> Mark | None:
-    """The mark that most cells prove, as "0,5" does and "1,234" does not."""
-    fits = (readings(cell)[0] for cell in cells if "." in cell or "," in cell)
-    proofs = Counter(mark for marks in fits if len(marks) == 1 for mark in marks)
+    """The mark that most of the first cells prove, as "0,5" does and "1,234" does not."""
+    marked = [cell for cell in cells if "." in cell or "," in cell]
+    fits = (marks for marks, _ in map(readings, marked) if len(marks) == 1)
+    proofs = Counter(mark for marks in islice(fits, ENOUGH_PROOFS) for mark in marks)
     return proofs.most_common(1)[0][0] if proofs else None

@@ -39,8 +39,11 @@ class Column:
     def _trusts_points(self) -> bool:
         return self.mark == "point" or not (self.mark or self.points_may_group)
 
-    def count(self, values: Array) -> None:
-        self.numbers += int(np.isfinite(values).sum())
+    def count(self, numbers: int, bare: bool) -> None:
+        """`bare` tells of numbers other than 0 that did not come through `read`."""
+        self.numbers += numbers
+        if bare:
+            self.units.add("")
 
     def read(self, cells: Sequence[str], lines: Sequence[int]) -> Array:
         if self.holds_labels:

@@ -15,7 +15,7 @@ from agent.sources.table.cells import Mark, decimal_mark
 from agent.sources.table.column import CellError, Column
 from agent.sources.table.layout import column_names, find_time_columns
 from agent.sources.table.lines import MAX_COLUMNS, Lines, Row
-from agent.sources.table.times import TimeError, TimeReader
+from agent.sources.table.times import LOCAL_TIME_NOTE, TimeError, TimeReader
 
 _LABEL_NAME = re.compile(r"(is[ _]?)?(labels?|anomaly|anomalous|incident|outlier)([ _]?label)?", re.I)
 MAX_BAD_SHARE = 0.2  # With more rows than this unreadable, the file is misunderstood, not blemished.
@@ -89,7 +89,7 @@ class Table:
                 raise self.lines.error(line, f"cannot read {count:,} row(s) {cause}")
             self.note(f"skipped {count:,} row(s) {cause}, the first on line {line}")
         if self.clock.saw_local_time and not self.options.timezone:
-            self.note("times without a zone are read as this machine's local time; --timezone changes that")
+            self.note(LOCAL_TIME_NOTE)
         return self._numeric_columns() if self.rows_read else []
 
     def _numeric_columns(self) -> list[str]:
@@ -125,10 +125,12 @@ class Table:
             if name and name not in self.time_names and not self.options.ignores(name)
         }
         cells = {place: [row[place] for row in sample if place < len(row)] for place in range(len(names))}
-        usual = decimal_mark(cell for place in self._places for cell in cells[place])
+        marks = {place: decimal_mark(cells[place]) for place in self._places}
+        proven = Counter(mark for mark in marks.values() if mark)
+        usual = max(proven, key=proven.__getitem__, default=None)
         for place, name in enumerate(names):
             if place in self._places and name not in self.columns:
-                mark = self.options.decimal or decimal_mark(cells[place]) or usual
+                mark = self.options.decimal or marks[place] or usual
                 self.columns[name] = Column(mark, self.lines.separator == ";", name in self.labels)
             elif not name and place not in self._time_places and "".join(cells[place]).strip():
                 self.note(f"skipped column {place + 1}: it has no name")
@@ -136,13 +138,16 @@ class Table:
     def _split_quickly(self, lines: list[str]) -> tuple[Array, Cells] | None:
         """Through numpy's C reader, which hands back the cells of the few columns that need more care."""
         text, separator = "".join(lines), self.lines.separator
-        if text.count('"') % 2 or text.isspace():
+        if ('"' in text and text.count('"') % 2) or text.isspace():
             return None
-        gap = separator * 2
-        if gap in text or separator + "\n" in text:
-            filled = f"{separator}nan{separator}"
-            text = text.replace(gap, filled).replace(gap, filled)
-            lines = text.replace(separator + "\n", separator + "nan\n").split("\n")[:-1]
+        if split := self._load(lines):
+            return split
+        gap, filled = separator * 2, f"{separator}nan{separator}"
+        whole = text.replace(gap, filled).replace(gap, filled).replace(separator + "\n", separator + "nan\n")
+        return self._load(whole.split("\n")[:-1]) if whole != text else None
+
+    def _load(self, lines: list[str]) -> tuple[Array, Cells] | None:
+        separator = self.lines.separator
         plain = {place for place, name in self._places.items() if self.columns[name].is_plain}
         cells: dict[int, list[str]] = {place: [] for place in range(len(self.header)) if place not in plain}
         keepers: dict[int | str, Callable[[str], float]] = {
@@ -202,7 +207,9 @@ class Table:
                 raise self.lines.error(
                     lines[error.index], f"{cells[place][error.index]!r} in {name!r} {error}"
                 ) from None
-            self.columns[name].count(values[:, place])
+        known, nonzero = np.isfinite(values).sum(0).tolist(), (np.abs(values) > 0).sum(0).tolist()
+        for place, name in self._places.items():
+            self.columns[name].count(known[place], bare=nonzero[place] > 0 and place not in cells)
         self.rows_read += len(times)
         return Frame(times, values[:, list(self._places)], tuple(self._places.values()))
 

@@ -15,6 +15,7 @@ from agent.schema import DAY
 UNIX_UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 LATEST = 7e9  # In the year 2191; microseconds up to it are exact in a float.
 EXCEL_1970 = 25569
+LOCAL_TIME_NOTE = "times without a zone are read as this machine's local time; --timezone changes that"
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001 (a wall clock's)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _COMPACT = re.compile(r"(20[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])(?:([0-2][0-9])([0-5][0-9])([0-5][0-9])?)?")
