@@ -16,14 +16,15 @@ from tests.verdict.hosts import Host, settings
 FAULT = 1.5 * DAY
 
 
-def test_a_long_fault_stays_flagged_and_then_recovers():
+@pytest.mark.parametrize("start", [6 * HOUR, FAULT])
+def test_a_long_fault_stays_flagged_and_then_recovers(start):
     host = Host(2 * DAY)
-    rows = host.during(FAULT, 100 * MINUTE)
+    rows = host.during(start, 100 * MINUTE)
     host["work"][rows] = 0.99
     verdict, (incident,) = host.judge()
     assert (verdict.score[rows] > 1).all()
     assert incident.outcome == "recovered"
-    assert 100 * MINUTE < incident.end - FAULT < 145 * MINUTE
+    assert 100 * MINUTE < incident.end - start < 145 * MINUTE
 
 
 def test_a_lasting_change_is_accepted_and_pages_no_more():
