@@ -1,10 +1,9 @@
 """For every rule: incident F1 on labelled servers, CPU and memory; and the verdict's F1 with each model.
 
-DATA holds smd/ and asd/, each with index.json, NAME.csv.gz and NAME.incidents.csv. Prints the docs' table.
+DATA is as servers.py says. Prints the docs' table.
 """
 
 import argparse
-import json
 import os
 import sys
 import time
@@ -19,17 +18,15 @@ os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 import numpy as np
 import psutil
+import servers
 
 from agent.frame import Frame, Samples
-from agent.offline.history import History
-from agent.offline.labels import read_spans, truth_of
-from agent.offline.loading import Reading, read_file
 from agent.offline.scoring import Tally, by_incident
 from agent.pipeline import Pipeline, PipelineSettings
 from agent.rules.catalog import RulesSettings
 from agent.rules.models.adapter import ModelSettings
 from agent.rules.models.fitted import Fitted
-from agent.rules.rule import Context, Evidence, LearningSettings
+from agent.rules.rule import Evidence
 from agent.rules.watch import Watch
 from agent.schema import DAY
 
@@ -63,14 +60,14 @@ USES = {
     "pca": "many redundant features",
     "autoencoder": "curved relations",
 }
-spent = Counter()  # CPU seconds by kind of rule.
+spent: list[float] = []  # CPU seconds of each call of a rule.
 
 
 def timed(method):
     def wrapper(watch, *arguments):
         start = time.process_time()
         result = method(watch, *arguments)
-        spent[type(watch.rule)] += time.process_time() - start
+        spent.append(time.process_time() - start)
         return result
 
     return wrapper
@@ -82,10 +79,6 @@ Watch.judge = timed(Watch.judge)
 def with_only(names: list[str], weight: float = 0) -> PipelineSettings:
     rules = {key: replace(rule, enabled=key in names, verdict_weight=weight) for key, rule in RULES.items()}
     return PipelineSettings(timezone="UTC", rules=RulesSettings(**rules))
-
-
-def seconds_in(name: str) -> float:
-    return spent[type(RULES[name].build(Context(1, np.ones(1, bool), LearningSettings())))]
 
 
 class Ahead:
@@ -104,47 +97,33 @@ class Ahead:
         return Evidence(self.evidence.score[rows], self.evidence.feature_scores[rows])
 
 
-def whole(path: Path) -> tuple[History, Frame]:
-    history = read_file(Path(f"{path}.csv.gz"), Reading())
-    return history, Frame(
-        history.times(), np.vstack([frame.values for frame in history.frames()]), history.names
-    )
-
-
 def on_server(server: tuple[Path, float], names: list[str], weight: float) -> Counter:
     """Counts under (rule, whose flag, what). The rules that are no models share one pass, at no weight."""
-    path, labelled_from = server
-    history, frame = whole(path)
-    truth = truth_of(history, read_spans(Path(f"{path}.incidents.csv"), Reading().table))
-    truth = truth.scoring(truth.times >= labelled_from)
+    frame, step, truth = servers.load(*server)
     passes = {ALONE: with_only([name for name in names if name not in MODELS])}
     passes |= {name: with_only([name], weight) for name in names if name in MODELS}
     figures = Counter(days=float(np.ptp(truth.times[truth.scored])) / DAY)
     with np.errstate(all="ignore"):
-        everything = (
-            Pipeline(passes[ALONE], history.step).features_for(frame.names).prepare(frame, frame.times)
-        )
+        everything = Pipeline(passes[ALONE], step).features_for(frame.names).prepare(frame, frame.times)
 
     def fit(_, job, deliver):
         deliver(Ahead(job(), everything))
 
     for title, settings in passes.items():
-        judgement = Pipeline(settings, history.step, fitter=fit).process(frame)
+        judgement = Pipeline(settings, step, fitter=fit).process(frame)
         flags = {(name, "own"): result.flag for name, result in judgement.rules.items()}
         for key, flag in (flags | {(title, "verdict"): judgement.verdict.anomaly}).items():
             figures.update({(*key, what): n for what, n in vars(by_incident(truth, flag).tally).items()})
-    print(path.name, file=sys.stderr)
+    print(server[0].name, file=sys.stderr)
     return figures
 
 
-def history_cost(path: Path, names: list[str]) -> dict[str, float]:
-    """Microseconds of CPU a row, fits included, as `replay` runs the rules."""
-    history, frame = whole(path)
-    frame = frame[:TIMED_ROWS]
-    Pipeline(with_only(names), history.step).process(frame[:400])  # The first fits import their estimators.
-    spent.clear()
-    Pipeline(with_only(names), history.step).process(frame)
-    return {name: 1e6 * seconds_in(name) / len(frame) for name in names}
+def history_cost(frame: Frame, step: float, name: str) -> float:
+    """Microseconds of CPU a row, fits included, as `replay` runs the rule."""
+    for rows in (400, TIMED_ROWS):  # The first fits import their estimators.
+        spent.clear()
+        Pipeline(with_only([name]), step).process(frame[:rows]).rules[name]
+    return 1e6 * sum(spent) / len(frame[:TIMED_ROWS])
 
 
 def live_cost(name: str) -> tuple[float, float]:
@@ -161,7 +140,7 @@ def live_cost(name: str) -> tuple[float, float]:
         judgement = pipeline.process(frame[start : start + LIVE_BLOCK])
         if start % 15 == 0:
             dict(judgement.rules)  # As a scrape every 15 s does, which runs the rules.
-    return 1000 * spent.total() / (LIVE_CALLS * LIVE_BLOCK), psutil.Process().memory_info().rss / 2**20
+    return 1000 * sum(spent) / (LIVE_CALLS * LIVE_BLOCK), psutil.Process().memory_info().rss / 2**20
 
 
 def print_table(total: Counter, past: dict[str, float], live: dict[str, tuple[float, float]]) -> None:
@@ -188,22 +167,18 @@ def main() -> None:
     parser.add_argument("--weight", type=float, default=1, help="the verdict_weight to try (default: 1)")
     parser.add_argument("--jobs", type=int, default=1, help="processes to use (default: 1)")
     arguments = parser.parse_args()
-    servers = [
-        (folder / name, about["labelled_from"])
-        for folder in (arguments.data / "smd", arguments.data / "asd")
-        for name, about in json.loads((folder / "index.json").read_text()).items()
-        if name in (arguments.servers or [name])
-    ]
-    if not servers:
+    chosen = [s for s in servers.listed(arguments.data) if s[0].name in (arguments.servers or [s[0].name])]
+    if not chosen:
         sys.exit("no such servers")
 
     names, total = arguments.rules, Counter()
     with ProcessPoolExecutor(arguments.jobs) as pool:
-        for figures in pool.map(partial(on_server, names=names, weight=arguments.weight), servers):
+        for figures in pool.map(partial(on_server, names=names, weight=arguments.weight), chosen):
             total.update(figures)
     with ProcessPoolExecutor(arguments.jobs, get_context("spawn"), max_tasks_per_child=1) as pool:
         live = dict(zip([ALONE, *names], pool.map(live_cost, [ALONE, *names]), strict=True))
-    print_table(total, history_cost(servers[0][0], names), live)
+    frame, step, _ = servers.load(*chosen[0])
+    print_table(total, {name: history_cost(frame, step, name) for name in names}, live)
 
 
 if __name__ == "__main__":

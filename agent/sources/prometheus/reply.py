@@ -37,7 +37,7 @@ def parse_reply(text: str | bytes | bytearray, source: str) -> Reply:
         # The hook packs each series as soon as it is parsed, so the points never all exist as Python objects.
         reply = json.loads(text, object_hook=_pack)
         if reply["status"] != "success":
-            raise RefusalError(f"{source}: Prometheus says: {str(reply.get('error'))[:500]}")
+            raise RefusalError(f"{source}: Prometheus says: {str(reply.get('error', reply['status']))[:500]}")
         kind, result = reply["data"]["resultType"], reply["data"]["result"] or []
         series = [_series({}, [result])] if kind == "scalar" else list(result)
         if not all(isinstance(one, Series) for one in series):
