@@ -85,7 +85,6 @@ def _log(event: Event) -> None:
             incident.explain(),
         )
         return
-    opened = "opened as critical" if incident.critical else "opened"
-    change = {"opened": opened, "joined": "spread", "escalated": "became critical"}[event.kind]
+    change = {"opened": "opened", "joined": "spread", "escalated": "became critical"}[event.kind]
     level = logging.ERROR if incident.critical else logging.WARNING
     log.log(level, "incident %d %s: %s", incident.number, change, incident.explain())

@@ -177,3 +177,8 @@ def test_every_series_of_the_numenta_benchmark(shared):
         _, times, values = public(shared, path)
         np.testing.assert_array_equal(times, expected)
         np.testing.assert_array_equal(values[:, 0], np.array(cells, float)[firsts])
+
+
+@pytest.mark.parametrize(("start", "expected"), [(0, [0, 0.5]), (1_700_000_000, [1.7e9, 1.7e9 + 500])])
+def test_a_headings_unit_counts_unless_the_times_are_unix_times(read, start, expected):
+    assert read(f"Time [ms],x\n{start},1\n{start + 500},2\n")[1].tolist() == expected

@@ -59,7 +59,6 @@ class Table:
 
     def __init__(self, lines: Lines, options: TableOptions, note: Callable[[str], None]) -> None:
         self.lines, self.options, self.note = lines, options, note
-        self.clock = TimeReader(options.timezone, options.time_format)
         self.columns: dict[str, Column] = {}
         self.rows_read, self.skipped = 0, Counter[str]()
         self._first_skipped: dict[str, int] = {}
@@ -70,6 +69,7 @@ class Table:
         else:
             timed = options.time_column.lower() != "none"
             self.time_names = [find_column(options.time_column, names, lines.name)] if timed else []
+        self.clock = TimeReader(options.timezone, options.time_format, " ".join(self.time_names))
         self.labels = options.label_columns(names, lines.name)
         self._adopt_header(lines.header_line, lines.header, lines.sample)
 

@@ -42,8 +42,8 @@ def looks_like_date(text: str) -> bool:
 class TimeReader:
     """Reads one column, in the file's order. A time without a zone is local to `zone`, else to `TZ`."""
 
-    def __init__(self, zone: str | None = None, form: str | None = None) -> None:
-        self.zone, self.form = ZoneInfo(zone) if zone else None, form
+    def __init__(self, zone: str | None = None, form: str | None = None, heading: str = "") -> None:
+        self.zone, self.form, self._heading = ZoneInfo(zone) if zone else None, form, heading
         self.saw_local_time = False
         self._started, self._previous, self._rising = False, math.nan, True
         self._steady_offset = lru_cache(maxsize=16)(self._offset_all_day)
@@ -52,7 +52,7 @@ class TimeReader:
         """NaN for what is no time at all."""
         cells = [cell.strip() for cell in cells]
         if not self._started and any(cells):
-            self.form, self._started = self.form or _guess_form(cells), True
+            self.form, self._started = self.form or _guess_form(cells, self._heading), True
         try:
             if self.form not in (None, *UNIX_UNITS):
                 raise ValueError
@@ -139,8 +139,13 @@ class TimeReader:
         return before.total_seconds() if before is not None and before == after else None
 
 
-def _guess_form(cells: Sequence[str]) -> str | None:
+def _guess_form(cells: Sequence[str], heading: str) -> str | None:
     first = next((cell for cell in cells if any(map(str.isdigit, cell))), "")
+    # A Unix time tells its unit by its size, and headings often lie about it. Time since a start cannot.
+    if (unit := re.search(r"[\[(_](ms|us|ns)[\])]?$", heading, re.I)) and re.fullmatch(
+        r"\d{1,9}([.,]\d+)?", first
+    ):
+        return unit[1].lower()
     if _COMPACT.fullmatch(first):
         return "compact"
     if re.fullmatch(r"[3-5][0-9]{4}([.,][0-9]+)?", first):
