@@ -5,6 +5,7 @@ is a soft count of the loud features. The score sets that against what the host 
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -82,7 +83,7 @@ class Surprise(Learner):
 
     def gaps(self, times: Array) -> list[int]:
         """The rows, other than the first, that follow a gap or a step of the clock."""
-        return [int(row) + 1 for row in (np.abs(times[1:] - times[:-1]) > self._gap).nonzero()[0]]
+        return [row for row, (a, b) in enumerate(pairwise(times.tolist()), 1) if abs(b - a) > self._gap]
 
     def score(self, samples: Rows) -> Surprises:
         """The samples must not span a gap."""
@@ -92,15 +93,17 @@ class Surprise(Learner):
         strays = self.views.advance(samples.raw)
         size = np.abs(strays.deviation)
         reach, loudness = self._loudness(strays, size)
-        sizes = np.fmax(np.fmax.reduce(size * (loudness > AUDIBLE)), 0)
-        # One broken relation disturbs the predictions of all its partners; the loudest is the culprit.
-        broken = loudness[RELATION]
-        broken *= broken == np.maximum.reduce(broken, axis=1, keepdims=True)
-        loudest = np.maximum.reduce(loudness)
-        parts = evidence(loudest, self.features.min_deviation)
-        total = whole = np.add.reduce(parts, axis=1)
-        if np.count_nonzero(notable := whole > QUIET_THRESHOLD / 3):
-            total = self._without_routine(samples.local_times, sizes, parts, notable)
+        sizes = loudest = np.zeros_like(samples.raw)
+        total = whole = loudest[:, 0]
+        if np.count_nonzero(loudness):  # Live, most blocks are silent.
+            sizes = np.fmax(np.fmax.reduce(size * (loudness > AUDIBLE)), 0)
+            # One broken relation disturbs the predictions of all its partners; the loudest is the culprit.
+            broken = loudness[RELATION]
+            broken *= broken == np.maximum.reduce(broken, axis=1, keepdims=True)
+            loudest = np.maximum.reduce(loudness)
+            parts = evidence(loudest, self.features.min_deviation)
+            whole = np.add.reduce(parts, axis=1)
+            total = self._without_routine(samples.local_times, sizes, parts, whole)
         if not self.context.learning.frozen:
             self.facts = np.concatenate([self.facts, np.array([samples.local_times, total, whole]).T])
             # Memory that a reboot frees is no alarm, and must not pass for its usual spread either.
@@ -146,9 +149,9 @@ class Surprise(Learner):
         # Half of it, since on a quiet host one feature alarms only well beyond its reach.
         return np.maximum(reach, least / 2)[:, None]
 
-    def _without_routine(self, local_times: Array, sizes: Array, parts: Array, notable: Mask) -> Array:
+    def _without_routine(self, local_times: Array, sizes: Array, parts: Array, whole: Array) -> Array:
         """An event is routine only if all of it is. With one new feature in it, all of it counts."""
-        total, slots = parts.sum(1), local_times // SLOT
+        total, slots, notable = whole.copy(), local_times // SLOT, whole > QUIET_THRESHOLD / 3
         for slot in set(slots[notable].tolist()):
             rows = notable & (slots == slot)
             new = sizes[rows] > ROUTINE_TOLERANCE * self.routine.usual_sizes(slot * SLOT)

@@ -11,7 +11,7 @@ from agent.sources.host.settings import DeviceSettings
 
 USED, INODES = "filesystem_used_ratio", "filesystem_inodes_used_ratio"
 APART = DeviceSettings(separate=True)
-ROUND = 30
+ROUND = 60
 
 
 @pytest.fixture

@@ -51,7 +51,7 @@ def steady(rig):
     rig.host.add_mount(rig.host.root, "/dev/sda1")
     work(rig.host)
     rig.start()
-    return run_working(rig, 12)[-1]
+    return run_working(rig, 17)[-1]
 
 
 def test_every_feature_has_its_value(rig, steady):
@@ -98,7 +98,7 @@ def test_rates_are_missing_at_first(rig):
 
 
 def test_late_ticks_do_not_inflate_rates(rig, steady):
-    assert run_working(rig, 12, seconds=3)[-1] == pytest.approx(steady, rel=0.01, nan_ok=True)
+    assert run_working(rig, 17, seconds=3)[-1] == pytest.approx(steady, rel=0.01, nan_ok=True)
 
 
 def test_a_tick_right_after_another_has_no_rates(rig, steady):
@@ -120,7 +120,7 @@ def test_a_freeze_gives_missing_values(rig, steady):
     work(rig.host, 6000)
     thawed = rig.tick(600)
     assert missing(thawed) >= {*RATES, "cpu_busy_ratio", "filesystem_used_ratio"}
-    assert_steady_or_missing([thawed, *run_working(rig, 12)], steady)
+    assert_steady_or_missing([thawed, *run_working(rig, 17)], steady)
 
 
 @pytest.mark.parametrize("before_the_read", [True, False])
@@ -137,14 +137,14 @@ def test_a_stop_in_mid_read_gives_no_spike(rig, steady, monkeypatch, before_the_
     with monkeypatch.context() as patch:
         patch.setattr(psutil, "disk_io_counters", stopped)
         rows = run_working(rig, 1)
-    assert_steady_or_missing(rows + run_working(rig, 20), steady)
+    assert_steady_or_missing(rows + run_working(rig, 30), steady)
 
 
 def test_counters_that_restart_give_no_spike(rig, steady):
     host = rig.host
     for counters in (host.cpu, host.counters, host.interfaces["eth0"], host.disks["sda"]):
         counters.clear()
-    rows = run_working(rig, 30)
+    rows = run_working(rig, 45)
     assert missing(rows[0]) >= {"cpu_busy_ratio", "network_drops_per_second", "disk_busy_ratio"}
     assert_steady_or_missing(rows, steady)
 
@@ -161,7 +161,7 @@ def test_iowait_running_backwards_costs_only_iowait(rig, steady):
     [("diskstats", "disks"), ("net/dev", "network"), ("loadavg", "load"), ("net/snmp", "tcp")],
 )
 def test_a_failing_collector_costs_only_its_own_features(rig, steady, caplog, file, collector):
-    for _ in range(20):
+    for _ in range(30):
         work(rig.host)
         rig.host.write()
         (rig.host.procfs / file).write_text("Tcp: garbled\n" * 2 + "garbled\n")
@@ -169,7 +169,7 @@ def test_a_failing_collector_costs_only_its_own_features(rig, steady, caplog, fi
     assert missing(row) - missing(steady) == set(COLLECTORS[collector][0].FEATURES)
     assert [name for name, works in rig.sampler.collector_success.items() if not works] == [collector]
     assert len(caplog.records) == 1
-    assert_steady_or_missing(run_working(rig, 20), steady)
+    assert_steady_or_missing(run_working(rig, 30), steady)
     assert all(rig.sampler.collector_success.values())
 
 
@@ -179,7 +179,7 @@ def test_what_the_kernel_lacks_is_missing_and_no_error(rig):
     for file in ("pressure/cpu", "pressure/io", "net/snmp"):
         (rig.host.procfs / file).unlink()
     (rig.host.procfs / "vmstat").write_text("nr_free_pages 1\npswpin 0\npswpout 0\npgmajfault 0\n")
-    row = [rig.tick(write=False) for _ in range(10)][-1]
+    row = [rig.tick(write=False) for _ in range(15)][-1]
     assert missing(row) >= {"pressure_cpu_ratio", "tcp_retransmits_per_second", "oom_kills_per_second"}
     assert missing(row) >= {"swap_used_ratio", "network_drops_per_second", "disk_busy_ratio"}
     assert row["major_faults_per_second"] == row["pressure_memory_ratio"] == 0

@@ -20,16 +20,16 @@ from agent.sources.host.settings import CollectorName, SamplingSettings
 # Each collector with the most seconds between its readings. An interval below 1 s shortens them in step.
 COLLECTORS: Mapping[CollectorName, tuple[Any, int]] = {
     "cpu": (Cpu, 1),
-    "load": (Load, 10),
-    "context_switches": (ContextSwitches, 10),
+    "load": (Load, 15),
+    "context_switches": (ContextSwitches, 15),
     "memory": (Memory, 5),
-    "swap": (Swap, 30),
-    "paging": (Paging, 10),
-    "pressure": (Pressure, 10),
+    "swap": (Swap, 60),
+    "paging": (Paging, 15),
+    "pressure": (Pressure, 15),
     "network": (Network, 1),
-    "tcp": (Tcp, 10),
+    "tcp": (Tcp, 15),
     "disks": (Disks, 1),
-    "filesystems": (Filesystems, 30),
+    "filesystems": (Filesystems, 60),
 }
 FEATURE_NAMES: tuple[str, ...] = tuple(name for kind, _ in COLLECTORS.values() for name in kind.FEATURES)
 
