@@ -1,0 +1,4 @@
+timezone: UTC
+rules:
+  record: {enabled: true}
+  knn: {enabled: true, samples: 200}
