@@ -26,6 +26,7 @@ AUDIBLE = 0.3  # A lower loudness gives no evidence to speak of.
 QUIET_THRESHOLD, NOISY_THRESHOLD, HEADROOM, LEEWAY = 1.3, 3.2, 3, 0.8
 ROUTINE_TOLERANCE, ROUTINE_LEFTOVER = 1.3, 0.1
 RELATION_WARMUP = 12 * HOUR
+ONSET_ROWS = 3
 GAP, GAP_STEPS = 30 * MINUTE, 5
 
 
@@ -115,6 +116,19 @@ class Surprise(Learner):
         score = np.where(blind, np.nan, total / self.threshold)
         return Surprises(score, self.threshold, strays, reach, loudness, loudest)
 
+    def add_onsets(self, found: Surprises, row: int) -> None:
+        """Let features that have only just moved share the blame, though they gave no evidence yet.
+
+        Taking memory costs CPU, and the CPU's burst can be ripe seconds before the memory's.
+        """
+        latest, expected = self.views.latest(row, ONSET_ROWS), found.strays.expected[BURST, row]
+        heard = self._heard(
+            latest - expected, np.abs(latest - expected), np.abs(expected), found.reach[BURST, row]
+        )
+        rising = heard.all(0) & (heard[-1] > found.loudness[BURST, row])
+        found.loudness[BURST, row, rising] = heard[-1, rising]
+        found.strays.seen[BURST, row, rising] = latest[-1, rising]
+
     def refresh(self, in_incident: Mask) -> None:
         self.views.refresh()
         if len(self.facts):
@@ -133,13 +147,14 @@ class Surprise(Learner):
         self._reach: Array | None = None
 
     def _loudness(self, strays: Strays, size: Array) -> tuple[Array, Array]:
-        features, level = self.features, np.abs(strays.expected)
+        level = np.abs(strays.expected)
         self._reach = self._learned_reach() if self._reach is None else self._reach
         reach = np.maximum(self._reach, level * LEAST_REACH)
-        counts = (
-            (size > features.margin(level)) & (strays.deviation * self._ignored_way <= 0) & features.judged
-        )
-        return reach, np.fmax(np.minimum(size * counts / reach, 1e3), 0)
+        return reach, self._heard(strays.deviation, size, level, reach)
+
+    def _heard(self, deviation: Array, size: Array, level: Array, reach: Array) -> Array:
+        counts = (size > self.features.margin(level)) & (deviation * self._ignored_way <= 0)
+        return np.fmax(np.minimum(size * (counts & self.features.judged) / reach, 1e3), 0)
 
     def _learned_reach(self) -> Array:
         reach = np.concatenate([self.spread.sigma(), self.views.drift.spread[None]]) * REACH_SIGMAS[:, None]

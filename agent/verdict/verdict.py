@@ -59,7 +59,7 @@ class Verdict(Learner):
         self.floor, self.accepted = np.zeros((2, context.width))
         self.in_incident = np.empty(0, bool)
         self._is_direct = np.tile(
-            [name not in features.derived for name in features.names], (len(VIEW_NAMES), 1, 1)
+            [name not in features.derived for name in features.names], (len(VIEW_NAMES), 1)
         )
         self._is_direct[RELATION] = False
         self._is_new = True
@@ -114,12 +114,11 @@ class Verdict(Learner):
     def _follow(
         self, times: Array, found: Surprises, rules: Mapping[str, RuleResult], result: VerdictResult
     ) -> None:
-        # A ratio or a relation only echoes a feature that is loud by itself, so that one comes first.
-        direct = found.loudness * self._is_direct
-        ranks = np.maximum(direct.sum(0), found.loudest / (1 + found.loudest)) * bool(self.own_weight)
         for row, (time, score) in enumerate(zip(times.tolist(), result.score.tolist(), strict=True)):
+            if score > 1 and not self.ledger.current:
+                self.surprise.add_onsets(found, row)
             seen = found.strays.seen[BURST, row]
-            alarm = self._alarm(row, score, ranks[row], found, rules) if score > 1 else None
+            alarm = self._alarm(row, score, found, rules) if score > 1 else None
             if alarm and not self.accepted[alarm.rank.argmax()]:
                 self.tracker.alarm(time, alarm)
             elif self.ledger.current:
@@ -133,13 +132,17 @@ class Verdict(Learner):
                 self.accepted[self.tracker.peak_rank > 0] = 1
             if self.ledger.current:
                 result.anomaly[row], result.critical[row] = True, self.tracker.is_critical
-                result.leading[row] = self.tracker.leading(alarm.rank if alarm else ranks[row])
+                result.leading[row] = self.tracker.leading(alarm.rank if alarm else self._rank(found, row))
 
-    def _alarm(
-        self, row: int, score: float, rank: Array, found: Surprises, rules: Mapping[str, RuleResult]
-    ) -> Alarm:
+    def _rank(self, found: Surprises, row: int) -> Array:
+        """A ratio or a relation only echoes a feature that is loud by itself, so that one comes first."""
         by_view = found.loudness[:, row] * bool(self.own_weight)
-        loudness, direct = by_view.max(0), by_view * self._is_direct[:, 0]
+        return np.maximum((by_view * self._is_direct).sum(0), (by_view / (1 + by_view)).max(0))
+
+    def _alarm(self, row: int, score: float, found: Surprises, rules: Mapping[str, RuleResult]) -> Alarm:
+        by_view = found.loudness[:, row] * bool(self.own_weight)
+        loudness, direct = by_view.max(0), by_view * self._is_direct
+        rank = self._rank(found, row)
         is_loud = by_view.max(1) >= min(1, loudness.max() or 1)
         names = [*compress(VIEW_NAMES, is_loud), *(name for name, rule in rules.items() if rule.flag[row])]
         for name, weight in self.weights.items():

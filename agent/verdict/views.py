@@ -74,6 +74,10 @@ class Views(Learner):
         deviation[BURST] = burst - usual
         return Strays(seen, expected, deviation)
 
+    def latest(self, row: int, count: int) -> Array:
+        """The samples, `count` at most, that end the burst window of this row of the last `advance`."""
+        return self.tail[row : row + self.burst_rows][-count:]
+
     def accept(self, features: Mask) -> None:
         """Take these features' present level as the start of their history."""
         self.drift.accept(features)
