@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SYSTEMD_SANDBOX ?= systemd-sandbox
-BENCHMARKS ?= large_host history_speed fleet serving kills saturation
+BENCHMARKS ?= netdata large_host history_speed fleet serving kills saturation
 export OPENBLAS_NUM_THREADS := 1
 
 .PHONY: run test lint test-systemd bench wheels
@@ -25,10 +25,11 @@ lint: $(VENV)/.dev-installed
 test-systemd: $(VENV)/.dev-installed
 	SYSTEMD_SANDBOX="$(SYSTEMD_SANDBOX)" $(BIN)/pytest --verbose tests/service/under_systemd.py $(ARGS)
 
-# The benchmarks that need neither root nor outside data.
+# With DATA=FOLDER, as benchmarks/servers.py describes it, also the quality of detection.
 bench: | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	set -e; for name in $(BENCHMARKS); do echo "== $$name"; PATH="$(abspath $(BIN)):$$PATH" python benchmarks/$$name.py; done
+	$(if $(DATA),$(BIN)/python benchmarks/quality.py $(DATA) && $(BIN)/python benchmarks/rules.py $(DATA) --jobs 2)
 
 # Everything that `systemd/install.sh --wheels dist/wheels` needs, with or without --models.
 wheels: | $(BIN)/pip
