@@ -110,8 +110,14 @@ def test_a_pause_judges_and_learns_nothing():
     paused = running.process(Frame(NEXT.times, NEXT.values * 100, NEXT.names))
     assert not paused.rules
     assert not paused.verdict.anomaly.any()
-    running.paused = False
-    assert_same(outcome(running.process(ROWS[510:])), outcome(trained().process(ROWS[510:])))
+    # A pause drops the recent levels, so the twin pauses too, over ordinary values.
+    twin = trained()
+    twin.paused = True
+    twin.process(NEXT)
+    running.paused = twin.paused = False
+    resumed = running.process(ROWS[510:])
+    assert_same(outcome(resumed), outcome(twin.process(ROWS[510:])))
+    assert_same(dict(resumed.rules), dict(trained().process(ROWS[510:]).rules))
 
 
 @pytest.mark.parametrize("jump", [-3600, 3600, 1e8])
