@@ -14,15 +14,15 @@ from agent.features.expression import Expression
 from agent.features.featureset import FeatureSet
 from agent.features.settings import FeatureSettings
 from agent.frame import Array, Frame, Rows, joined
+from agent.incidents.incident import Event, Incident
+from agent.incidents.log import IncidentLog
+from agent.learning.context import Context, Fitter, LearningSettings, fit_now
+from agent.learning.runs import Runs
 from agent.memory import Arrays, Learner
 from agent.rules.catalog import RulesSettings
-from agent.rules.panel import Panel, RuleResults
-from agent.rules.rule import Context, Fitter, LearningSettings, fit_now
-from agent.rules.runs import Runs
-from agent.rules.watch import RuleResult
+from agent.rules.ruleset import RuleResults, RuleSet
+from agent.rules.runner import RuleResult
 from agent.schema import SettingError
-from agent.verdict.incident import Event, Incident
-from agent.verdict.ledger import Ledger
 from agent.verdict.settings import VerdictSettings
 from agent.verdict.verdict import Verdict, VerdictResult
 
@@ -74,11 +74,11 @@ class Stages(Learner):
     """Everything whose shape depends on the features."""
 
     def __init__(
-        self, settings: PipelineSettings, context: Context, features: FeatureSet, ledger: Ledger
+        self, settings: PipelineSettings, context: Context, features: FeatureSet, ledger: IncidentLog
     ) -> None:
         enabled = settings.rules.enabled()
         weights = {name: rule.verdict_weight for name, rule in enabled.items() if rule.verdict_weight}
-        self.features, self.panel = features, Panel(enabled, context, features)
+        self.features, self.panel = features, RuleSet(enabled, context, features)
         self.verdict, self.runs = Verdict(settings.verdict, context, features, ledger, weights), Runs(context)
 
     def judge(self, rows: Rows) -> tuple[RuleResults, VerdictResult]:
@@ -113,7 +113,7 @@ class Pipeline:
                 f"the state was learned at a step of {state.step:g}s, and the samples' is {step:g}s"
             )
         self.settings, self.step = settings, state.step if state else step
-        self.ledger = Ledger(state.incidents if state else ())
+        self.ledger = IncidentLog(state.incidents if state else ())
         self.paused = False  # While it is set, nothing is judged or learned.
         self._clock, self._fitter = LocalClock(settings.timezone), fitter
         self._inherited = state or State(step, {}, {}, ())

@@ -13,8 +13,8 @@ from typing import Any, BinaryIO, Literal, get_args, get_origin, get_type_hints
 import numpy as np
 
 from agent.errors import UserError
+from agent.incidents.incident import Incident
 from agent.pipeline import State
-from agent.verdict.incident import Incident
 
 FORMAT = 1
 HEADER = "header.json"

@@ -1,6 +1,23 @@
-"""Names from outside, made safe for a terminal or a log."""
+"""Names, figures and tables as text for a terminal or a log."""
+
+from collections.abc import Callable, Sequence
 
 
 def printable(text: str) -> str:
     """Control characters become escapes, so that a name can neither start a line nor move the cursor."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def figure(value: float) -> str:
+    """Three significant digits, with an SI prefix from a thousand up."""
+    rounded = float(f"{value:.3g}")
+    for prefix, size in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if size <= abs(rounded) < 1000 * size:
+            return f"{rounded / size:g}{prefix}"
+    return f"{rounded + 0.0:g}"
+
+
+def aligned(rows: Sequence[Sequence[str]], justify: Callable[[str, int], str] = str.ljust) -> list[str]:
+    """A line for each row. The first column goes to the left, and the others as `justify` says."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join([row[0].ljust(widths[0]), *map(justify, row[1:], widths[1:])]).rstrip() for row in rows]

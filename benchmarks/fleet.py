@@ -17,8 +17,8 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from agent.fleet.poller import Poller
 from agent.fleet.settings import FleetConfig, FleetSettings
-from agent.fleet.watcher import Watcher
 from agent.sources.prometheus.client import PrometheusSettings
 from tests.fleet.running import as_series, fleet_config, running_fleet
 from tests.fleet.simulation import flags_raised, simulate
@@ -69,8 +69,8 @@ def flags_in_a_healthy_day(folder: Path, seed: int) -> int:
     start, minutes = time.time() - 86400, 1440
     backfill(folder, as_series(simulate(200, minutes, seed), start, "web"))
     with prometheus(folder) as server:
-        watcher = Watcher(FleetConfig(FleetSettings(PrometheusSettings(server.url), "hostsigma")))
-        views = (watcher.poll(start + 60 * minute + 1) for minute in range(minutes))
+        poller = Poller(FleetConfig(FleetSettings(PrometheusSettings(server.url), "hostsigma")))
+        views = (poller.poll(start + 60 * minute + 1) for minute in range(minutes))
         return len({(p.host, p.flagged_since) for view in views for p in view.peers if p.flagged})
 
 

@@ -16,7 +16,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 import servers
 
-from agent.offline.scoring import Tally, by_incident
+from agent.offline.evaluate.scoring import Tally, by_incident
 from agent.pipeline import Pipeline, PipelineSettings
 from agent.rules.catalog import RulesSettings
 from agent.verdict import spread, surprise

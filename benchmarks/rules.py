@@ -21,13 +21,13 @@ import psutil
 import servers
 
 from agent.frame import Frame, Samples
-from agent.offline.scoring import Tally, by_incident
+from agent.offline.evaluate.scoring import Tally, by_incident
 from agent.pipeline import Pipeline, PipelineSettings
 from agent.rules.catalog import RulesSettings
 from agent.rules.models.adapter import ModelSettings
 from agent.rules.models.fitted import Fitted
 from agent.rules.rule import Evidence
-from agent.rules.watch import Watch
+from agent.rules.runner import RuleRunner
 from agent.schema import DAY
 
 RULES = vars(RulesSettings())
@@ -73,7 +73,7 @@ def timed(method):
     return wrapper
 
 
-Watch.judge = timed(Watch.judge)
+RuleRunner.judge = timed(RuleRunner.judge)
 
 
 def with_only(names: list[str], weight: float = 0) -> PipelineSettings:

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from agent.frame import Frame
-from agent.offline.labels import Truth, read_spans, truth_of
-from agent.offline.loading import Reading, read_file
+from agent.offline.inputs.labels import Truth, read_spans, truth_of
+from agent.offline.inputs.loading import Reading, read_file
 
 
 def listed(data: Path) -> list[tuple[Path, float]]:

@@ -16,7 +16,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from agent.daemon.agent import BLOCK_ROWS
-from agent.daemon.history import KEPT_POINTS
+from agent.daemon.judging.curves import KEPT_POINTS
 from tests.agents import QUICK, Agent, hostsigma, running_agent
 
 REPEATS = 9

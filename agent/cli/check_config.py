@@ -21,8 +21,8 @@ def run(arguments: argparse.Namespace) -> int:
     from agent.config.settings import Config
     from agent.config.writer import dump, feature_table
     from agent.features.featureset import FeatureSet
+    from agent.fleet.queries import FleetQueries
     from agent.fleet.settings import FleetConfig
-    from agent.fleet.survey import Survey
     from agent.sources.host.sampler import FEATURE_NAMES, HostSampler
 
     config: Config | FleetConfig
@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     try:
         if isinstance(config, FleetConfig):
-            features, settings = Survey(config).features, config.as_for_one_host()
+            features, settings = FleetQueries(config).features, config.as_for_one_host()
         else:
             # Only a sample tells which devices there are.
             is_usual = config.sampling == Config().sampling

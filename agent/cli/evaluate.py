@@ -19,8 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from agent.cli.history_inputs import Inputs
-    from agent.offline.evaluation import evaluate
-    from agent.offline.figures import errors, tables
+    from agent.offline.evaluate.evaluation import evaluate
+    from agent.offline.evaluate.figures import errors, tables
     from agent.offline.terminal import tell
 
     inputs = Inputs(arguments)

@@ -17,7 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from agent.daemon.service import Signals, start_logging
+    from agent.runtime.log import start_logging
+    from agent.runtime.signals import Signals
 
     signals = Signals()
 

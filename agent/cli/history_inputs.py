@@ -10,15 +10,15 @@ from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 
-from agent.config.durations import parse_duration
 from agent.config.reader import load
 from agent.config.settings import Config
+from agent.durations import parse_duration
 from agent.errors import UserError
-from agent.offline.history import History
-from agent.offline.labels import Truth, read_spans, truth_of
-from agent.offline.loading import Reading, read_file, read_server
-from agent.offline.splitting import Part
-from agent.offline.state import begin, check_features, fitting, train, with_frozen
+from agent.offline.inputs.history import History
+from agent.offline.inputs.labels import Truth, read_spans, truth_of
+from agent.offline.inputs.loading import Reading, read_file, read_server
+from agent.offline.training import begin, check_features, fitting, train, with_frozen
+from agent.offline.tune.splitting import Part
 from agent.pipeline import Pipeline
 from agent.schema import MINUTE, WEEK, SettingError
 from agent.sources.table.reader import TableOptions

@@ -4,7 +4,7 @@ import argparse
 import math
 from pathlib import Path
 
-from agent.config.durations import parse_duration
+from agent.durations import parse_duration
 
 TIME_FORMATS = ("day-first", "month-first", "excel", "s", "ms", "us", "ns")
 

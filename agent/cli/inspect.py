@@ -18,8 +18,8 @@ def run(arguments: argparse.Namespace) -> int:
     from agent.config.settings import Config
     from agent.config.writer import dump
     from agent.features.featureset import FeatureSet
-    from agent.offline.histograms import as_json, as_lines, as_page
-    from agent.offline.shapes import profiles
+    from agent.offline.inspect.histograms import as_json, as_lines, as_page
+    from agent.offline.inspect.shapes import profiles
 
     inputs = Inputs(arguments)
     history = inputs.history()

@@ -2,9 +2,9 @@ import argparse
 import sys
 
 from agent.cli.status import add_state_dir
-from agent.config.durations import format_duration, parse_duration
 from agent.daemon.control import call
-from agent.daemon.terminal import moment
+from agent.daemon.outputs.terminal import moment
+from agent.durations import format_duration, parse_duration
 from agent.errors import UserError
 from agent.schema import DAY
 

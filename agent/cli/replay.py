@@ -20,11 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from agent.cli.history_inputs import Inputs
-    from agent.offline.evaluation import judgements
-    from agent.offline.narration import Narrator
-    from agent.offline.output import VerdictWriter
-    from agent.offline.report import Report
-    from agent.offline.state import learned
+    from agent.offline.evaluate.evaluation import judgements
+    from agent.offline.replay.narration import Narrator
+    from agent.offline.replay.output import VerdictWriter
+    from agent.offline.replay.report import Report
+    from agent.offline.training import learned
     from agent.store import save_state
 
     inputs = Inputs(arguments)

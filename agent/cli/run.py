@@ -38,7 +38,8 @@ def megabytes(text: str) -> float:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from agent.daemon.service import Signals, start_logging
+    from agent.runtime.log import start_logging
+    from agent.runtime.signals import Signals
 
     signals = Signals()  # Before the slow imports, during which a reload would otherwise end the process.
 
@@ -46,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
     from agent.config.settings import Config
     from agent.daemon.agent import Agent
     from agent.daemon.control import own_folder
-    from agent.daemon.recorder import Recorder
+    from agent.daemon.storage.recorder import Recorder
 
     def load_config() -> Config:
         config = load(arguments.config, Config)

@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from agent.daemon.terminal import describe
+    from agent.daemon.outputs.terminal import describe
 
     try:
         report = _fetch(arguments.url) if arguments.url else _ask(arguments.state_dir)

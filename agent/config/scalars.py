@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from agent.config.durations import format_duration, parse_duration
+from agent.durations import format_duration, parse_duration
 from agent.schema import InSeconds, Range
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}

@@ -7,11 +7,11 @@ from typing import Any, get_args, get_type_hints
 
 import yaml
 
-from agent.config.durations import format_duration
 from agent.config.scalars import unwrap
+from agent.durations import format_duration
 from agent.features.settings import FeatureSettings
 from agent.schema import Hidden, InSeconds
-from agent.text import printable
+from agent.text import aligned, printable
 
 
 def dump(settings: object, unless_as_in: object = None) -> str:
@@ -27,8 +27,7 @@ def feature_table(features: Mapping[str, FeatureSettings]) -> str:
         limits = f"{feature.min_deviation:g}", f"{feature.min_relative_deviation:g}"
         transform = detail.get(str(feature.transform), str(feature.transform))
         rows.append([printable(name), str(feature.mode), str(feature.direction), *limits, transform])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("# " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join(f"# {line}" for line in aligned(rows))
 
 
 def _plain(value: Any, hint: Any, usual: Any = None) -> Any:

@@ -13,19 +13,21 @@ import numpy as np
 
 from agent import __version__
 from agent.config.advice import advice
-from agent.config.durations import format_duration
 from agent.config.settings import Config
 from agent.daemon import control
-from agent.daemon.checkpoints import Checkpoints
-from agent.daemon.folder import StateFolder
-from agent.daemon.metrics import Health, families
-from agent.daemon.monitor import Monitor
-from agent.daemon.recorder import Recorder
-from agent.daemon.report import status_report, with_history
-from agent.daemon.service import Schedule, Signals, notify
-from agent.daemon.startup import starting_state
+from agent.daemon.judging.monitor import Monitor
+from agent.daemon.outputs.metrics import Health, families
+from agent.daemon.outputs.report import status_report, with_history
+from agent.daemon.storage.checkpoints import Checkpoints
+from agent.daemon.storage.folder import StateFolder
+from agent.daemon.storage.recorder import Recorder
+from agent.daemon.storage.startup import starting_state
+from agent.durations import format_duration
 from agent.errors import ConfigError, UserError
 from agent.frame import Frame
+from agent.runtime.schedule import Schedule
+from agent.runtime.signals import Signals
+from agent.runtime.systemd import notify
 from agent.sources.host.sampler import HostSampler
 from agent.web.exposition import metrics_route
 from agent.web.routes import STATIC, Routes, health_routes, json_route, page_routes

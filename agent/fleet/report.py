@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from agent import __version__
-from agent.fleet.roster import Peer
-from agent.fleet.watcher import View
+from agent.fleet.poller import Snapshot
+from agent.fleet.tracker import Peer
 from agent.web.exposition import Family
 
 PAGE_HOSTS = 50  # Besides the flagged ones.
@@ -23,15 +23,23 @@ class Health:
     config_reloaded: bool = True
 
 
-def families(view: View, health: Health) -> Iterator[Family]:
-    yield from _peer_families(view.peers)
-    answered = view.time > 0 and not health.error
-    names = tuple((group.name,) for group in view.groups)
+def families(snapshot: Snapshot, health: Health) -> Iterator[Family]:
+    yield from _peer_families(snapshot.peers)
+    answered = snapshot.time > 0 and not health.error
+    names = tuple((group.name,) for group in snapshot.groups)
     for name, text, values in (
-        ("hosts", "Hosts in the last answer.", [g.hosts for g in view.groups]),
-        ("missing_hosts", "Hosts that were in recent answers only.", [g.missing_hosts for g in view.groups]),
-        ("ready", "0 if the group is too small to judge.", [g.form != "too small" for g in view.groups]),
-        ("multivariate", "1 if the fit has correlations.", [g.form == "multivariate" for g in view.groups]),
+        ("hosts", "Hosts in the last answer.", [g.hosts for g in snapshot.groups]),
+        (
+            "missing_hosts",
+            "Hosts that were in recent answers only.",
+            [g.missing_hosts for g in snapshot.groups],
+        ),
+        ("ready", "0 if the group is too small to judge.", [g.form != "too small" for g in snapshot.groups]),
+        (
+            "multivariate",
+            "1 if the fit has correlations.",
+            [g.form == "multivariate" for g in snapshot.groups],
+        ),
     ):
         yield Family(f"hostsigma_fleet_group_{name}", text, values, PEER[:1], names)
     for name, text, value in (
@@ -40,7 +48,7 @@ def families(view: View, health: Health) -> Iterator[Family]:
             "1 if the last poll got a whole answer and none is overdue.",
             answered,
         ),
-        ("fleet_last_success_timestamp_seconds", "When a poll last did, or 0.", view.time),
+        ("fleet_last_success_timestamp_seconds", "When a poll last did, or 0.", snapshot.time),
         ("fleet_poll_failures_total", "Polls that did not.", health.failures),
         ("fleet_poll_duration_seconds", "How long the last poll took.", health.poll_seconds),
         ("config_last_reload_successful", "0 if the last reload was refused.", health.config_reloaded),
@@ -69,29 +77,29 @@ def _peer_families(ranked: Sequence[Peer]) -> Iterator[Family]:
         yield Family(f"hostsigma_peer_feature_{part}", text, values, (*PEER, "feature"), tuple(leads))
 
 
-def status_report(view: View, health: Health) -> dict[str, Any]:
-    flagged = sum(peer.flagged for peer in view.peers)
+def status_report(snapshot: Snapshot, health: Health) -> dict[str, Any]:
+    flagged = sum(peer.flagged for peer in snapshot.peers)
     return {
         "version": __version__,
         "time": time.time(),
-        "status": _status(view, health),
-        "last_success_time": view.time or None,
+        "status": _status(snapshot, health),
+        "last_success_time": snapshot.time or None,
         "health": asdict(health),
-        "groups": [asdict(group) for group in view.groups],
+        "groups": [asdict(group) for group in snapshot.groups],
         "hosts": [
             {"group": p.group, "host": p.host, "score": p.score, "flagged_since": p.flagged_since}
             | {"leads": [asdict(lead) for lead in p.leads]}
-            for p in view.peers[: flagged + PAGE_HOSTS]
+            for p in snapshot.peers[: flagged + PAGE_HOSTS]
             if p.flagged or p.score is not None
         ],
     }
 
 
-def _status(view: View, health: Health) -> str:
+def _status(snapshot: Snapshot, health: Health) -> str:
     if health.error:
         return "blind"
-    if not view.time:
+    if not snapshot.time:
         return "starting"
-    if any(peer.flagged for peer in view.peers):
+    if any(peer.flagged for peer in snapshot.peers):
         return "anomaly"
-    return "normal" if any(group.form != "too small" for group in view.groups) else "too_small"
+    return "normal" if any(group.form != "too small" for group in snapshot.groups) else "too_small"

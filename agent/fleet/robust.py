@@ -5,6 +5,7 @@ import numpy as np
 from agent.frame import Array, Counts
 from agent.stats.chi_square import upper_quantile
 from agent.stats.gaussian import Multivariate
+from agent.stats.windows import median
 
 QUARTILE = 0.6745  # Of the standard normal distribution.
 BULK = 0.75
@@ -15,14 +16,8 @@ FEW_ROWS = 5
 
 def centre_and_spread(values: Array) -> tuple[Array, Array]:
     """Each column's median, and σ from the median absolute deviation."""
-    centre = _median(values)
-    return centre, _median(np.abs(values - centre)) / QUARTILE
-
-
-def _median(values: Array) -> Array:
-    """np.nanmedian, which is slow on small tables."""
-    ordered, count, columns = np.sort(values, axis=0), (values == values).sum(0), np.arange(values.shape[1])
-    return (ordered[(count - 1) // 2, columns] + ordered[count // 2, columns]) / 2
+    centre = median(values)
+    return centre, median(np.abs(values - centre)) / QUARTILE
 
 
 def mean_and_covariance(values: Array, floor: Array) -> tuple[Array, Array]:
@@ -66,9 +61,9 @@ def fence(squared: Array, tail: float) -> float:
 
     The cube root of a sum of squares is close to normal, however its terms correlate (Wilson and Hilferty).
     """
-    median, upper = np.quantile(np.cbrt(squared), [0.5, BULK])
+    middle, upper = np.quantile(np.cbrt(squared), [0.5, BULK])
     sigmas = upper_quantile(2 * tail, 1) ** 0.5
-    return float(median + (upper - median) / QUARTILE * sigmas) ** 3 * (1 + 1e-9)  # Ties stay inside.
+    return float(middle + (upper - middle) / QUARTILE * sigmas) ** 3 * (1 + 1e-9)  # Ties stay inside.
 
 
 def tail_factor(parts: Array, tail: float) -> float:

@@ -7,12 +7,15 @@ from dataclasses import replace
 from functools import partial
 
 from agent import __version__
-from agent.daemon.service import Schedule, Signals, Worker, notify
 from agent.errors import ConfigError, UserError
+from agent.fleet.poller import Poller, Snapshot
 from agent.fleet.report import Health, families, status_report
 from agent.fleet.settings import FleetConfig
-from agent.fleet.watcher import View, Watcher
 from agent.frame import rows_in
+from agent.runtime.schedule import Schedule
+from agent.runtime.signals import Signals
+from agent.runtime.systemd import notify
+from agent.runtime.worker import Worker
 from agent.schema import MINUTE
 from agent.web.exposition import metrics_route
 from agent.web.routes import STATIC, Routes, health_routes, json_route, page_routes
@@ -28,7 +31,7 @@ class FleetService:
 
     def __init__(self, load_config: Callable[[], FleetConfig]) -> None:
         self._load_config, config = load_config, load_config()
-        self._watcher, self._view = _watcher(config), View()
+        self._poller, self._snapshot = _poller(config), Snapshot()
         self._health, self._reloaded = Health(time.time()), True
         self._schedule, self._worker = Schedule(config.fleet.interval), Worker("polls", backlog=1)
         self._back_off = self._ticks_to_skip = 0
@@ -52,7 +55,7 @@ class FleetService:
     def _poll(self, now: float) -> None:
         started, cause = time.monotonic(), None
         try:
-            self._view = self._watcher.poll(now)
+            self._snapshot = self._poller.poll(now)
         except UserError as error:
             cause = str(error)
         except Exception:
@@ -73,33 +76,33 @@ class FleetService:
             config = self._load_config()
             if config.fleet.interval != self._schedule.interval:
                 raise ConfigError("fleet.interval: a change needs a restart")
-            watcher, access = _watcher(config), self._server.access_for(config.web)
+            poller, access = _poller(config), self._server.access_for(config.web)
         except UserError as error:
             self._reloaded = False
             log.error("the reload failed, and the earlier config stays: %s", error)
             return
         self._server.admit_by(access)
-        self._watcher, self._reloaded, self._ticks_to_skip = watcher, True, 0
+        self._poller, self._reloaded, self._ticks_to_skip = poller, True, 0
         log.info("reloaded the config")
 
-    def _state(self) -> tuple[View, Health]:
-        view, health = self._view, replace(self._health, config_reloaded=self._reloaded)
+    def _state(self) -> tuple[Snapshot, Health]:
+        snapshot, health = self._snapshot, replace(self._health, config_reloaded=self._reloaded)
         # Queries that each end just within the timeout make a poll that takes half an hour and never fails.
-        if view.time and time.time() > view.time + self._schedule.interval + OVERDUE_AFTER:
+        if snapshot.time and time.time() > snapshot.time + self._schedule.interval + OVERDUE_AFTER:
             health = replace(health, error=health.error or "the poll is overdue, as Prometheus is slow")
-        return view, health
+        return snapshot, health
 
     def _routes(self) -> Routes:
         return {
             "/metrics": metrics_route(lambda: families(*self._state())),
             "/api/status": json_route(lambda: status_report(*self._state())),
             **page_routes(STATIC / "fleet.html"),
-            **health_routes(is_healthy=self._schedule.is_ticking, is_ready=lambda: self._view.time > 0),
+            **health_routes(is_healthy=self._schedule.is_ticking, is_ready=lambda: self._snapshot.time > 0),
         }
 
 
-def _watcher(config: FleetConfig) -> Watcher:
+def _poller(config: FleetConfig) -> Poller:
     try:
-        return Watcher(config)
+        return Poller(config)
     except UserError as error:
         raise ConfigError(str(error)) from None

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -19,14 +19,6 @@ def tell(message: str) -> None:
 def local_time(seconds: float, zone: str | None) -> str:
     moment = datetime.fromtimestamp(seconds, UTC).astimezone(ZoneInfo(zone) if zone else None)
     return moment.strftime("%Y-%m-%d %H:%M:%S")
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """The first column to the left, and the others to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
-    ]
 
 
 def with_progress(frames: Iterable[Frame], verb: str, total: int | None = None) -> Iterator[Frame]:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from agent.frame import Array
+from agent.learning.context import Context
 from agent.memory import Learner
-from agent.rules.rule import Context
 from agent.stats.gaussian import Independent
 from agent.stats.moments import Moments
 

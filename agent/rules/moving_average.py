@@ -6,9 +6,10 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 
 from agent.frame import Array, Samples
+from agent.learning.context import Context
 from agent.memory import Learner, PerFeature, Shared
 from agent.rules.baseline import Baseline
-from agent.rules.rule import Context, Evidence, Rule, RuleSettings
+from agent.rules.rule import Evidence, Rule, RuleSettings
 from agent.rules.three_sigma import sigma_evidence
 from agent.schema import DAY, MINUTE, InSeconds, Positive, PositiveDuration, Range
 from agent.stats.gaussian import nonzero

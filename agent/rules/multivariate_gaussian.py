@@ -6,9 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from agent.frame import Array, Samples
+from agent.learning.context import Context
 from agent.memory import Learner
 from agent.rules.density import DensitySettings, density_evidence
-from agent.rules.rule import Context, Evidence, Rule
+from agent.rules.rule import Evidence, Rule
 from agent.stats.gaussian import Multivariate
 from agent.stats.moments import Comoments
 

@@ -7,10 +7,12 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from agent.frame import Array, Counts, Samples
+from agent.learning.context import Context
 from agent.memory import Learner, PerFeature, Shared
-from agent.rules.rule import Context, Evidence, Rule, RuleSettings
+from agent.rules.rule import Evidence, Rule, RuleSettings
 from agent.schema import DAY, HOUR, WEEK, NonNegative, PositiveDuration, Range
 from agent.stats.gaussian import nonzero
+from agent.stats.windows import median
 
 VIEWS = VALUE, LEVEL, MISFIT = range(3)
 # Each median spans at least this long and this many samples.
@@ -32,13 +34,6 @@ class RecordSettings(RuleSettings):
         return Record(self, context)
 
 
-def _median(values: Array, at_least: int = 1) -> Array:
-    """Along the first axis, of the values that are present. On small arrays np.nanmedian is far slower."""
-    count = (values == values).sum(0)
-    middle = np.take_along_axis(np.sort(values, axis=0), np.array([(count - 1) // 2, count // 2]), axis=0)
-    return np.where(count >= at_least, (middle[0] + middle[1]) / 2, np.nan)
-
-
 class RunningMedian(Learner):
     """NaN while over half its window is missing. A long window is thinned, so any step costs the same."""
 
@@ -58,7 +53,7 @@ class RunningMedian(Learner):
         self.rows_seen, self.kept = self.rows_seen + len(values), history[-size:]
         windows = history[np.arange(size)[:, None] + np.arange(taken.sum() + 1)]
         latest: Counts = taken.cumsum()
-        return _median(windows, math.ceil(size / 2))[latest]
+        return median(windows, math.ceil(size / 2))[latest]
 
 
 class PastDays(Learner):
@@ -141,7 +136,7 @@ class Record(Learner):
         values = samples.values
         levels, past_levels = self.level.advance(values), self.past_levels.at(samples.local_times)
         outside = levels - np.clip(levels, np.fmin.reduce(past_levels), np.fmax.reduce(past_levels))
-        residuals = values - _median(self.past_values.at(samples.local_times))
+        residuals = values - median(self.past_values.at(samples.local_times))
         misfits = self.misfit.advance(np.abs(residuals))
         views = np.stack([values, outside, misfits], axis=1)
         if not self.context.learning.frozen:

@@ -6,9 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from agent.frame import Array, Samples
+from agent.learning.context import Context
 from agent.memory import Learner
 from agent.rules.baseline import Baseline
-from agent.rules.rule import Context, Evidence, Rule, RuleSettings
+from agent.rules.rule import Evidence, Rule, RuleSettings
 from agent.schema import Positive
 
 

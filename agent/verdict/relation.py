@@ -3,8 +3,8 @@
 import numpy as np
 
 from agent.frame import Array, Mask
+from agent.learning.context import Context
 from agent.memory import Learner, PerFeature
-from agent.rules.rule import Context
 from agent.schema import HOUR
 from agent.stats.moments import Comoments
 

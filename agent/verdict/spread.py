@@ -3,8 +3,8 @@
 import numpy as np
 
 from agent.frame import Array, Mask
+from agent.learning.context import Context
 from agent.memory import Learner, PerFeature, Shared
-from agent.rules.rule import Context
 from agent.schema import DAY, HOUR
 from agent.verdict.views import BURST, RELATION
 

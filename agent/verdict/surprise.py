@@ -11,8 +11,8 @@ import numpy as np
 
 from agent.features.featureset import FeatureSet
 from agent.frame import Array, Mask, Rows
+from agent.learning.context import Context
 from agent.memory import Learner, PerFeature, Shared
-from agent.rules.rule import Context
 from agent.schema import HOUR, MINUTE
 from agent.verdict.routine import SLOT, Routine
 from agent.verdict.spread import Spread

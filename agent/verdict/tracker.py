@@ -7,11 +7,11 @@ import numpy as np
 
 from agent.features.featureset import FeatureSet
 from agent.frame import Array, Mask
+from agent.incidents.incident import Incident, Lead
+from agent.incidents.log import IncidentLog
+from agent.learning.context import Context
 from agent.memory import Learner, PerFeature, Shared
-from agent.rules.rule import Context
 from agent.schema import MINUTE
-from agent.verdict.incident import Incident, Lead
-from agent.verdict.ledger import Ledger
 from agent.verdict.settings import VerdictSettings
 from agent.verdict.surprise import AUDIBLE, evidence
 
@@ -48,7 +48,7 @@ class Tracker(Learner):
     critical_rows_left: Shared[int]
 
     def __init__(
-        self, settings: VerdictSettings, context: Context, features: FeatureSet, ledger: Ledger
+        self, settings: VerdictSettings, context: Context, features: FeatureSet, ledger: IncidentLog
     ) -> None:
         self.features, self.ledger = features, ledger
         self.hold_rows = math.ceil(round(settings.hold_at(context.step) / context.step, 3))

@@ -8,10 +8,10 @@ import numpy as np
 
 from agent.features.featureset import FeatureSet
 from agent.frame import Array, Mask, Rows
+from agent.incidents.log import IncidentLog
+from agent.learning.context import Context
 from agent.memory import Learner, PerFeature, Shared
-from agent.rules.rule import Context
-from agent.rules.watch import RuleResult
-from agent.verdict.ledger import Ledger
+from agent.rules.runner import RuleResult
 from agent.verdict.settings import VerdictSettings
 from agent.verdict.surprise import GAP, GAP_STEPS, Surprise, Surprises
 from agent.verdict.tracker import BAND, Alarm, Tracker
@@ -47,7 +47,7 @@ class Verdict(Learner):
         settings: VerdictSettings,
         context: Context,
         features: FeatureSet,
-        ledger: Ledger,
+        ledger: IncidentLog,
         weights: dict[str, float],
     ) -> None:
         self.features, self.ledger, self.is_frozen = features, ledger, context.learning.frozen

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from agent.frame import Array, Mask
+from agent.learning.context import Context
 from agent.memory import Learner, PerFeature, Shared
-from agent.rules.rule import Context
 from agent.schema import HOUR, MINUTE
 from agent.stats.windows import mean, median, windows
 from agent.verdict.drift import WEEK_HOURS, Drift

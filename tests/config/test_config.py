@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent.cli import main
-from agent.config.durations import format_duration, parse_duration
 from agent.config.reader import load
 from agent.config.settings import Config
 from agent.config.writer import dump
+from agent.durations import format_duration, parse_duration
 from agent.errors import ConfigError
 from agent.shipped import shipped
 

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 
-from agent.daemon.folder import StateFolder
-from agent.daemon.metrics import Health, families
-from agent.daemon.monitor import Monitor
-from agent.daemon.startup import starting_state
+from agent.daemon.judging.monitor import Monitor
+from agent.daemon.outputs.metrics import Health, families
+from agent.daemon.storage.folder import StateFolder
+from agent.daemon.storage.startup import starting_state
 from agent.frame import Frame
 from agent.sources.host.sampler import HostSampler
 from agent.web.exposition import encode
@@ -34,7 +34,7 @@ class Simulation:
         self.host.add_interface("eth0")
         self.host.add_disk("sda")
         clock = SimpleNamespace(monotonic=lambda: self.uptime, time=lambda: self.booted_at + self.uptime)
-        monkeypatch.setattr("agent.daemon.monitor.time", clock)
+        monkeypatch.setattr("agent.daemon.judging.monitor.time", clock)
         monkeypatch.setattr(psutil, "PROCFS_PATH", psutil.PROCFS_PATH)  # The sampler moves it.
         self.start_agent()
 

@@ -48,7 +48,7 @@ def test_90_days_with_10000_interfaces_leave_memory_state_and_series_flat(tmp_pa
         return Config(sampling=SamplingSettings(interval=3 * HOUR, network=network, **places))
 
     monkeypatch.setattr("agent.sources.host.columns.MAX_DEVICES", 8)  # Reached at once either way.
-    monkeypatch.setattr("agent.daemon.history.KEPT_POINTS", 60)
+    monkeypatch.setattr("agent.daemon.judging.curves.KEPT_POINTS", 60)
     world, sizes = Simulation(tmp_path, monkeypatch, configure), []
     for day in range(90):
         for name in (names := [f"veth{day}x{number}" for number in range(112)]):

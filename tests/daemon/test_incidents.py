@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from agent.daemon.announcer import Announcer, resources_of
-from agent.verdict.incident import Event, Incident, Lead, Process
+from agent.daemon.judging.announcer import Announcer, resources_of
+from agent.incidents.incident import Event, Incident, Lead, Process
 from tests.agents import hostsigma
 from tests.daemon.stage import MEMORY, PROCESS, WARM, of
 from tests.programs import fetch, promtool, wait_until
@@ -133,7 +133,7 @@ def test_processes_are_looked_up_once_for_each_resource_that_joins(monkeypatch, 
         asked.append(resource)
         return (Process(f"{resource}-hog", 7, None, resource, 0.5),)
 
-    monkeypatch.setattr("agent.daemon.announcer.top_processes", top_processes)
+    monkeypatch.setattr("agent.daemon.judging.announcer.top_processes", top_processes)
     announcer, both = Announcer(named.__setitem__), incident(MEMORY, "cpu_busy_ratio")
     announcer.announce([Event("opened", 0, incident("cpu_busy_ratio"))])
     announcer.follow(both)

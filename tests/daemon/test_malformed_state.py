@@ -11,16 +11,16 @@ import numpy as np
 import pytest
 
 from agent.config.settings import Config
-from agent.daemon.folder import StateFolder
-from agent.daemon.metrics import Health, families
-from agent.daemon.monitor import Monitor
-from agent.daemon.report import status_report
-from agent.daemon.startup import starting_state
-from agent.daemon.terminal import describe
+from agent.daemon.judging.monitor import Monitor
+from agent.daemon.outputs.metrics import Health, families
+from agent.daemon.outputs.report import status_report
+from agent.daemon.outputs.terminal import describe
+from agent.daemon.storage.folder import StateFolder
+from agent.daemon.storage.startup import starting_state
 from agent.errors import ConfigError
 from agent.frame import Frame
+from agent.incidents.incident import Incident, Lead, Process
 from agent.store import load_state, save_state
-from agent.verdict.incident import Incident, Lead, Process
 from agent.web.exposition import encode
 from tests.daemon.stage import MEMORY, WARM
 from tests.daemon.test_state import SAMPLE, learned

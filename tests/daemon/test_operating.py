@@ -122,7 +122,7 @@ def test_status_without_an_agent_is_unknown_and_imports_nothing_heavy(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 3
     assert f"no agent is running with its state in {tmp_path}" in done.stderr
-    assert "agent.daemon.terminal" in done.stderr
+    assert "agent.daemon.outputs.terminal" in done.stderr
     assert not re.search(r"\| +(numpy|yaml|psutil|ssl)$", done.stderr, re.MULTILINE)
 
 

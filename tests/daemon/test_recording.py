@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from agent.daemon.recorder import Recorder
+from agent.daemon.storage.recorder import Recorder
 from agent.errors import UserError
 from agent.frame import Frame
 from agent.store import load_state

@@ -6,7 +6,8 @@ import signal
 import socket
 import time
 
-from agent.daemon.service import Schedule, _OneLine
+from agent.runtime.log import _OneLine
+from agent.runtime.schedule import Schedule
 from tests.agents import QUICK, hostsigma, running_agent
 from tests.programs import fetch
 

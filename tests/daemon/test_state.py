@@ -11,9 +11,9 @@ import pytest
 
 from agent import store
 from agent.config.settings import Config
-from agent.daemon.checkpoints import Checkpoints
-from agent.daemon.folder import StateFolder
-from agent.daemon.startup import starting_state
+from agent.daemon.storage.checkpoints import Checkpoints
+from agent.daemon.storage.folder import StateFolder
+from agent.daemon.storage.startup import starting_state
 from agent.errors import ConfigError
 from agent.frame import Frame
 from agent.pipeline import Pipeline
@@ -122,8 +122,8 @@ def test_two_agents_cannot_share_a_folder_or_a_port(stage):
 
 def test_checkpoints_are_rationed_however_much_happens(tmp_path, monkeypatch):
     now, saves = [0], []
-    monkeypatch.setattr("agent.daemon.checkpoints.time.monotonic", lambda: now[0])
-    monkeypatch.setattr("agent.daemon.checkpoints.Worker.submit", lambda *_: saves.append(now[0]))
+    monkeypatch.setattr("agent.daemon.storage.checkpoints.time.monotonic", lambda: now[0])
+    monkeypatch.setattr("agent.daemon.storage.checkpoints.Worker.submit", lambda *_: saves.append(now[0]))
     checkpoints = Checkpoints(StateFolder(tmp_path), learned, Config().state.save_interval)
     for now[0] in range(0, 86400, 5):
         checkpoints.save_if_due(has_news=True)

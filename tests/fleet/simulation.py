@@ -7,8 +7,8 @@ wave, the noise has heavy tails, most error rates are exactly 0, and each host r
 import numpy as np
 
 from agent.fleet.peers import Table, compare, peer_features
-from agent.fleet.roster import Roster
 from agent.fleet.settings import FleetConfig, FleetSettings
+from agent.fleet.tracker import PeerTracker
 
 
 def simulate(hosts, minutes, seed=0, load_spread=0.3, surge=1.0, extra_cpu=0.0):
@@ -52,7 +52,7 @@ def simulate(hosts, minutes, seed=0, load_spread=0.3, surge=1.0, extra_cpu=0.0):
 
 def flags_raised(features, settings=None, **config):
     """Judge a simulation minute by minute. Returns each flag as it rose, and the hosts' final ranking."""
-    settings, roster, raised = settings or FleetSettings(), Roster(), []
+    settings, tracker, raised = settings or FleetSettings(), PeerTracker(), []
     judged, values = (
         peer_features(tuple(features), FleetConfig(**config)),
         np.stack(list(features.values()), -1),
@@ -60,6 +60,6 @@ def flags_raised(features, settings=None, **config):
     hosts, window = [f"host{i}" for i in range(values.shape[1])], round(settings.window / 60)
     for minute in range(len(values)):
         table = Table(hosts, values[max(0, minute + 1 - window) : minute + 1].mean(0))
-        roster.update(minute * 60, {"web": compare(judged, table, settings)}, settings)
-        raised += [peer for peer in roster.peers.values() if peer.flagged_since == minute * 60]
-    return raised, roster
+        tracker.update(minute * 60, {"web": compare(judged, table, settings)}, settings)
+        raised += [peer for peer in tracker.peers.values() if peer.flagged_since == minute * 60]
+    return raised, tracker

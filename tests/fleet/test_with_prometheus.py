@@ -3,9 +3,9 @@ import time
 import numpy as np
 import pytest
 
+from agent.fleet.poller import Poller
+from agent.fleet.queries import FleetQueries
 from agent.fleet.settings import FleetConfig, FleetSettings
-from agent.fleet.survey import Survey
-from agent.fleet.watcher import Watcher
 from agent.sources.prometheus.client import PrometheusSettings
 from tests.fleet.running import as_series, fleet_config, running_fleet
 from tests.fleet.simulation import simulate
@@ -37,7 +37,7 @@ def config_for(server, **settings):
 
 def test_the_odd_hosts_are_named_and_a_surge_is_nobodys_fault(history):
     server, end = history
-    view = Watcher(config_for(server, hold=0)).poll(end)
+    view = Poller(config_for(server, hold=0)).poll(end)
 
     def flagged(job):
         return {peer.host for peer in view.peers if peer.flagged and peer.group == f"job={job}"}
@@ -64,7 +64,7 @@ def test_the_number_of_queries_does_not_grow_with_the_hosts(history):
             return sum(int(line.split()[-1]) for line in lines if line.startswith(prefix))
 
         before = count()
-        Survey(config_for(server, selector=selector)).take(end)
+        FleetQueries(config_for(server, selector=selector)).take(end)
         return count() - before
 
     assert queries_for('job="few"') == queries_for(None) > 0
@@ -91,7 +91,7 @@ def test_hosts_that_run_only_node_exporter_are_grouped_and_judged(tmp_path):
         ]
         with prometheus(tmp_path, config) as server:
             wait_until(lambda: server.query("count(count_over_time(up[1m]) >= 3) == 8"), "scrapes", pause=0.2)
-            watcher = Watcher(
+            poller = Poller(
                 config_for(
                     server,
                     preset="node_exporter",
@@ -101,6 +101,6 @@ def test_hosts_that_run_only_node_exporter_are_grouped_and_judged(tmp_path):
                     hold=0,
                 )
             )
-            view = watcher.poll(time.time())
+            view = poller.poll(time.time())
     assert [(group.name, group.hosts) for group in view.groups] == [("job=node,role=web", 8)]
     assert all(peer.score is not None for peer in view.peers)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from agent.cli import main
-from agent.offline.loading import Reading, read_file
+from agent.offline.inputs.loading import Reading, read_file
 from agent.sources.table.reader import TableOptions
 from benchmarks.sample_history import FAULT_EVERY, FAULT_LENGTH, START, write_history
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import precision_recall_fscore_support
 
-from agent.offline.labels import Truth
-from agent.offline.scoring import Tally, by_incident, by_sample
+from agent.offline.evaluate.scoring import Tally, by_incident, by_sample
+from agent.offline.inputs.labels import Truth
 from benchmarks.sample_history import NAMES
 from tests.offline.conftest import rows_of
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from agent.errors import UserError
-from agent.offline.labels import read_spans
+from agent.offline.inputs.labels import read_spans
 from agent.sources.table.reader import TableOptions
 
 NOON = 1_710_504_000  # 2024-03-15 12:00 UTC.

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from selenium import webdriver
 
-from agent.offline.loading import Reading, read_file
+from agent.offline.inputs.loading import Reading, read_file
 from agent.pipeline import Pipeline, PipelineSettings
 from agent.store import load_state
 from benchmarks.sample_history import NAMES, write_history

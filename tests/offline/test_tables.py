@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from agent.errors import UserError
-from agent.offline.history import usual_step
-from agent.offline.loading import Reading, read_file
+from agent.offline.inputs.history import usual_step
+from agent.offline.inputs.loading import Reading, read_file
 from agent.sources.table import lines
 from agent.sources.table.reader import TableOptions
 from tests.offline.conftest import whole

@@ -11,12 +11,12 @@ from scipy.stats import norm
 from sklearn.metrics import precision_recall_curve
 
 from agent.frame import Frame
-from agent.offline.history import History
-from agent.offline.labels import truth_of
-from agent.offline.splitting import Part, split
-from agent.offline.spool import Spool
-from agent.offline.state import with_rule
-from agent.offline.thresholds import Knob, gaps
+from agent.offline.inputs.history import History
+from agent.offline.inputs.labels import truth_of
+from agent.offline.inputs.spool import Spool
+from agent.offline.training import with_rule
+from agent.offline.tune.splitting import Part, split
+from agent.offline.tune.thresholds import Knob, gaps
 from agent.pipeline import Pipeline, PipelineSettings
 from tests.agents import running_agent
 from tests.offline.conftest import ROOT, rows_of

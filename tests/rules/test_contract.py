@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from agent.features.settings import FeatureSettings
-from agent.rules.rule import LearningSettings
+from agent.learning.context import LearningSettings
 from agent.store import load_state, save_state
 from tests.rules.hosts import (
     DEFAULT_RULES,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from agent.features.settings import FeatureSettings
-from agent.rules.rule import LearningSettings
+from agent.learning.context import LearningSettings
 from agent.schema import DAY, HOUR
 from tests.rules.hosts import DEFAULT_RULES, frame, judge, noise, only, pipeline
 

@@ -8,7 +8,7 @@ from functools import partial
 import psutil
 import pytest
 
-from agent.daemon.fitter import ATTEMPTS, BackgroundFitter
+from agent.daemon.judging.fitter import ATTEMPTS, BackgroundFitter
 from tests.agents import QUICK, running_agent
 from tests.programs import wait_until
 

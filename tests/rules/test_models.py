@@ -20,7 +20,7 @@ from agent.pipeline import Pipeline, PipelineSettings
 from agent.rules.catalog import RulesSettings
 from agent.rules.models.adapter import ModelSettings
 from agent.rules.models.fitted import held_out
-from agent.rules.models.history import History
+from agent.rules.models.sample import TrainingSample
 from tests.rules.hosts import DEFAULT_RULES, frame, judge, noise, only, pipeline
 
 MODELS = {name: rule for name, rule in vars(RulesSettings()).items() if isinstance(rule, ModelSettings)}
@@ -103,7 +103,7 @@ def test_the_last_fit_stays_in_use_until_another_is_delivered():
 
 @pytest.mark.parametrize(("half_life", "share_of_last_quarter"), [(None, 0.25), (5000, 8 / 15)])
 def test_the_history_is_bounded_and_favours_recent_rows(half_life, share_of_last_quarter):
-    history = History(1, 500, half_life, seed=0)
+    history = TrainingSample(1, 500, half_life, seed=0)
     for number, block in enumerate(np.arange(20_000.0).reshape(-1, 50, 1), 1):
         history.add(block)
         assert len(history.candidates) <= 500

@@ -6,7 +6,7 @@ import pytest
 from agent.errors import UserError
 from agent.features.settings import FeatureSettings
 from agent.frame import Frame
-from agent.rules.rule import LearningSettings
+from agent.learning.context import LearningSettings
 from tests.rules.hosts import DEFAULT_RULES, RULES, assert_same, frame, noise, only, outcome, pipeline
 
 ROWS = frame(noise(800, 3) * [1, 2, 3], names="abc")

@@ -11,9 +11,9 @@ from agent.config.reader import load
 from agent.config.settings import Config
 from agent.features.settings import FeatureSettings
 from agent.frame import Frame
+from agent.learning.context import Context, LearningSettings
 from agent.pipeline import Pipeline
 from agent.rules.record import PastDays, RunningMedian
-from agent.rules.rule import Context, LearningSettings
 from agent.schema import DAY, HOUR, WEEK
 from agent.store import load_state, save_state
 from tests.rules.hosts import assert_same, frame, joined, judge, noise, only, outcome, pipeline

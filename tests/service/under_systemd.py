@@ -213,7 +213,7 @@ def test_a_failed_upgrade_brings_back_the_old_version_and_its_state(box):
 def run(arguments):
     import time
     from agent.daemon.control import own_folder
-    from agent.daemon.service import notify
+    from agent.runtime.systemd import notify
     notify("READY=1")
     for file in filter(Path.is_file, own_folder().iterdir()):
         file.write_text("spoilt")

@@ -7,10 +7,11 @@ import pytest
 
 from agent.features.settings import FeatureSettings
 from agent.frame import joined
+from agent.incidents.incident import Incident, Lead, Process
+from agent.learning.context import LearningSettings
 from agent.pipeline import Pipeline
-from agent.rules.rule import LearningSettings
 from agent.schema import DAY, HOUR, MINUTE
-from agent.verdict.incident import Incident, Lead, Process, figure
+from agent.text import figure
 from tests.verdict.hosts import Host, settings
 
 FAULT = 1.5 * DAY

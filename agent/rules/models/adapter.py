@@ -8,10 +8,11 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from agent.frame import Array, Samples
+from agent.learning.context import Context
 from agent.memory import Learner
 from agent.rules.models.fitted import Fitted, Measure
-from agent.rules.models.history import History
-from agent.rules.rule import Context, Evidence, Rule, RuleSettings
+from agent.rules.models.sample import TrainingSample
+from agent.rules.rule import Evidence, Rule, RuleSettings
 from agent.schema import DAY, Positive, PositiveDuration, Range, SettingError
 
 FIRST_FIT_ROWS = 200
@@ -53,7 +54,7 @@ class Model(Learner):
 
     def __init__(self, settings: ModelSettings, context: Context) -> None:
         self.settings, self.context = settings, context
-        self.history = History(context.width, settings.samples, context.half_life_rows, settings.seed)
+        self.history = TrainingSample(context.width, settings.samples, context.half_life_rows, settings.seed)
         self.fitted: Fitted | None = None
         self._outdated = True
 

@@ -10,8 +10,8 @@ from typing import Literal
 
 import psutil
 
+from agent.incidents.incident import Process
 from agent.sources.host.columns import as_text
-from agent.verdict.incident import Process
 
 COUNT = 3
 WATCH_SECONDS = 0.5

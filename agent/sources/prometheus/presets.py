@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from string import Template
 
-from agent.config.durations import format_duration
+from agent.durations import format_duration
 from agent.errors import UserError
 from agent.schema import MINUTE
 

@@ -1,0 +1,1 @@
+"""The live pipeline, and what is kept of its results between scrapes."""

@@ -1,0 +1,200 @@
+"""The live pipeline and all that is known about its results. Any thread may call it."""
+
+import logging
+import math
+import threading
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from agent.config.scalars import nearest
+from agent.config.settings import Config
+from agent.daemon.judging.announcer import Announcer
+from agent.daemon.judging.curves import Point, RecentCurves
+from agent.daemon.judging.fitter import BackgroundFitter
+from agent.daemon.judging.held_flags import HeldFlags, Key
+from agent.daemon.storage.startup import try_out
+from agent.errors import UserError
+from agent.features.settings import matches
+from agent.frame import Array, Frame
+from agent.incidents.incident import Incident, Process
+from agent.pipeline import Judgement, Pipeline, State
+
+MOST_UNREAD = 12
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """All from one moment. Taking it copies next to nothing."""
+
+    config: Config
+    latest: Judgement
+    flags: set[Key]
+    rule_events: Mapping[str, int]
+    fits: Counter[str]
+    failed_fits: Counter[str]
+    incidents: Sequence[Incident]
+    incidents_opened: int
+    samples: int
+    maintenance_end: float | None
+    warmup_left: float
+    mean: Array
+    stddev: Array
+
+    @property
+    def open_incident(self) -> Incident | None:
+        return self.incidents[-1] if self.incidents and self.incidents[-1].end is None else None
+
+    def rule_scores(self) -> dict[str, float]:
+        """Of every enabled rule. NaN where it cannot judge."""
+        scores = {rule: result.evidence.score.item(-1) for rule, result in self.latest.rules.items()}
+        return {rule: scores.get(rule, math.nan) for rule in self.config.rules.enabled()}
+
+
+class Monitor:
+    def __init__(self, config: Config, state: State | None, first: Frame, pause_for: float = 0) -> None:
+        self._config, self._fitter = config, BackgroundFitter()
+        self._pipeline = Pipeline(config, config.sampling.interval, state, self._fitter)
+        self._lock = threading.Lock()
+        self._flags, self._curves = HeldFlags(), RecentCurves()
+        self._unread: list[tuple[Judgement, float, float]] = []
+        self._announcer = Announcer(self._name_processes)
+        self._samples = self._incidents_opened = 0
+        self._is_warming = False
+        # After a reload the pipeline may have other features than the latest block; these go with that.
+        self._before_reload: tuple[float, Array, Array] | None = None
+        self._paused_until = 0.0  # On the monotonic clock, so that setting the clock does not move it.
+        self.pause(pause_for)
+        self.process(first)
+
+    def process(self, frame: Frame) -> bool:
+        """Whether there is news that a crash should not lose: an incident, or the end of the warm-up."""
+        with self._lock:
+            now = time.monotonic()
+            if self._pipeline.paused and now >= self._paused_until:
+                self._pipeline.paused = False
+                log.info("maintenance is over")
+            self._frame = frame
+            self._latest = latest = self._pipeline.process(frame)
+            self._unread.append((latest, now, self._config.web.flag_hold))
+            if len(self._unread) >= MOST_UNREAD:
+                self._catch_up()
+            self._samples += len(frame)
+            self._before_reload = None
+            if latest.events:
+                self._incidents_opened += sum(event.kind == "opened" for event in latest.events)
+                self._announcer.announce(latest.events)
+            if incident := self._pipeline.ledger.current:
+                self._announcer.follow(incident)
+            was_warming, self._is_warming = self._is_warming, self._pipeline.warmup_left > 0
+            if was_warming and not self._is_warming:
+                log.info("the warm-up is over")
+                return True
+            return bool(latest.events)
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            self._catch_up()
+            now, paused = time.monotonic(), self._pipeline.paused
+            return Snapshot(
+                self._config,
+                self._latest,
+                self._flags.flags(now),
+                dict(self._flags.rises),
+                self._fitter.fits,
+                self._fitter.failures,
+                tuple(self._pipeline.ledger.incidents),
+                self._incidents_opened,
+                self._samples,
+                round(time.time() + self._paused_until - now, 1) if paused else None,
+                *self._learned(),
+            )
+
+    def history(self) -> list[Point]:
+        with self._lock:
+            self._catch_up()
+            return list(self._curves.points)
+
+    def state(self) -> State:
+        with self._lock:
+            return self._pipeline.state()
+
+    def reconfigure(self, config: Config) -> None:
+        """Raises UserError, and changes nothing, if the config does not work."""
+        with self._lock:
+            state, paused = self._pipeline.state(), self._pipeline.paused
+            try_out(config, state, self._frame[-1:])
+            self._before_reload = self._learned()
+            self._config = config
+            self._pipeline = Pipeline(config, config.sampling.interval, state, self._fitter)
+            self._pipeline.paused = paused
+            judged = self._pipeline.features_for(self._frame.names)
+            muted = set(self._latest.frame.names) - {
+                n for n, s in judged.settings.items() if s.mode == "judge"
+            }
+            self._drop_features(muted)
+
+    def pause(self, seconds: float) -> float | None:
+        """Begin, prolong or, with 0, end maintenance. Gives its end."""
+        with self._lock:
+            self._paused_until, self._pipeline.paused = time.monotonic() + seconds, seconds > 0
+            if not self._pipeline.paused:
+                return None
+            self._pipeline.ledger.close(time.time(), "dismissed")
+            self._announcer.announce(self._pipeline.ledger.take_events())
+            self._catch_up()
+            self._flags.lower(lambda _: True)
+            return time.time() + seconds
+
+    def relearn(self, patterns: Sequence[str]) -> list[str]:
+        """Without patterns, everything. Gives the features that start afresh."""
+        with self._lock:
+            if self._config.learning.frozen:
+                raise UserError("learning is frozen, so nothing would be learned again")
+            names = self._latest.frame.names
+            for pattern in patterns:
+                if not any(matches(name, pattern) for name in names):
+                    raise UserError(
+                        f"no feature matches {pattern!r}; the nearest is {nearest(pattern, names)}"
+                    )
+            chosen = [name for name in names if any(matches(name, pattern) for pattern in patterns or ["*"])]
+            self._pipeline.forget(chosen if patterns else None)
+            self._drop_features(set(chosen))
+            return chosen
+
+    def start_afresh(self) -> None:
+        """Unlike `relearn`, this touches nothing that was learned, so it works whatever that holds."""
+        with self._lock:
+            ledger, paused = self._pipeline.ledger, self._pipeline.paused
+            self._pipeline = Pipeline(self._config, self._config.sampling.interval, None, self._fitter)
+            self._pipeline.ledger, self._pipeline.paused = ledger, paused
+            self._unread.clear()
+            self._drop_features(set(self._latest.frame.names))
+
+    def finish(self) -> None:
+        self._announcer.finish()
+
+    def _catch_up(self) -> None:
+        """Reading a judgement's rules runs them, which is cheaper for many blocks at once."""
+        unread, self._unread = self._unread, []
+        for judgement, judged_at, hold in unread:
+            self._flags.observe(judgement, judged_at, hold)
+            self._curves.add(judgement)
+
+    def _learned(self) -> tuple[float, Array, Array]:
+        return self._before_reload or (self._pipeline.warmup_left, *self._pipeline.estimates())
+
+    def _drop_features(self, features: set[str]) -> None:
+        self._pipeline.drop_muted(self._frame.names, time.time())
+        self._catch_up()
+        self._flags.lower(lambda key: key[-1] in features)
+        if dismissal := self._pipeline.ledger.take_events():
+            self._announcer.announce(dismissal)
+            self._flags.lower(lambda key: key[0] != "rule")
+
+    def _name_processes(self, number: int, processes: tuple[Process, ...]) -> None:
+        with self._lock:
+            self._pipeline.ledger.name_processes(number, processes)

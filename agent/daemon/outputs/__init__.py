@@ -1,0 +1,1 @@
+"""A snapshot as metrics, as the status document, and as text."""

@@ -1,0 +1,108 @@
+"""The document behind the page, /api/status and `hostsigma status`. docs/operating.md describes it."""
+
+import math
+import socket
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from agent import __version__
+from agent.daemon.judging.curves import CURVES, Point, curves_of
+from agent.daemon.judging.monitor import Snapshot
+from agent.daemon.outputs.metrics import Health
+from agent.features.settings import resolve
+from agent.frame import Array
+
+MAX_CHARTS = 60
+
+
+def status_report(snapshot: Snapshot, health: Health, is_ticking: bool) -> dict[str, Any]:
+    scores = snapshot.rule_scores()
+    return {
+        "host": socket.gethostname(),
+        "version": __version__,
+        "time": time.time(),
+        "last_sample_time": snapshot.latest.frame.times.item(-1),
+        "status": _status(snapshot) if is_ticking else "stalled",
+        "score": _number(snapshot.latest.verdict.score[-1]),
+        "warmup_left": snapshot.warmup_left,
+        "maintenance_end": snapshot.maintenance_end,
+        "frozen": snapshot.config.learning.frozen,
+        "problems": _problems(health),
+        "health": asdict(health),
+        "features": _features(snapshot),
+        "rules": [
+            {"name": rule, "flag": ("rule", rule) in snapshot.flags, "ready": not math.isnan(score)}
+            | {"score": _number(score)}
+            for rule, score in scores.items()
+        ],
+        "incidents": [i.to_json() | {"explanation": i.explain()} for i in reversed(snapshot.incidents)],
+    }
+
+
+def with_history(report: dict[str, Any], points: Sequence[Point]) -> dict[str, Any]:
+    """Adds the recent past of the strangest features."""
+    names = tuple(feature["name"] for feature in report["features"][:MAX_CHARTS])
+    tables = zip(names, curves_of(points, names), strict=True)
+    curves = {name: dict(zip(CURVES, _rounded(table), strict=True)) for name, table in tables}
+    return report | {"history": {"times": [point.time for point in points], "features": curves}}
+
+
+def _rounded(curves: Array) -> list[list[float | None]]:
+    """To a ten-thousandth of their range or so, which is finer than a chart and keeps the reply short."""
+    known = curves[np.isfinite(curves)]
+    size = (np.ptp(known) or abs(known[0])) if len(known) else 0
+    rounded = curves.round(4 - math.floor(math.log10(size))) if size else curves
+    return [[value if math.isfinite(value) else None for value in curve] for curve in rounded.tolist()]
+
+
+def _status(snapshot: Snapshot) -> str:
+    if snapshot.maintenance_end is not None:
+        return "maintenance"
+    if snapshot.open_incident:
+        return "critical" if snapshot.latest.verdict.critical[-1] else "anomaly"
+    return "warming_up" if snapshot.warmup_left else "normal"
+
+
+def _features(snapshot: Snapshot) -> list[dict[str, Any]]:
+    """The open incident's features first, then the others by how strange they are."""
+    frame, verdict = snapshot.latest.frame, snapshot.latest.verdict
+    leading = [lead.feature for lead in snapshot.open_incident.leads] if snapshot.open_incident else []
+    columns = {"value": frame.values, "expected": verdict.expected, "lower": verdict.lower}
+    columns |= {"upper": verdict.upper, "score": verdict.feature_scores}
+    features: list[dict[str, Any]] = [
+        {
+            "name": name,
+            "judged": resolve(name, snapshot.config.features).mode == "judge",
+            "leading": name in leading,
+        }
+        | {key: _number(column[-1, place]) for key, column in columns.items()}
+        for place, name in enumerate(frame.names)
+    ]
+    ranks = {name: rank for rank, name in enumerate(leading)}
+    return sorted(features, key=lambda f: (ranks.get(f["name"], math.inf), *_calmness(f)))
+
+
+def _calmness(feature: dict[str, Any]) -> tuple[bool, bool, float, float]:
+    """Most scores are 0, so the place within the band breaks ties."""
+    value, expected, lower, upper = (feature[key] for key in ("value", "expected", "lower", "upper"))
+    has_band = None not in (value, expected, lower, upper) and upper > lower
+    offset = abs(value - expected) / (upper - lower) if has_band else 0
+    return value is None, not feature["judged"], -(feature["score"] or 0), -offset
+
+
+def _problems(health: Health) -> list[str]:
+    faults = {
+        "The last reload failed, so the earlier config is still in use.": health.config_reloaded,
+        "The saved state could not be used, so learning started afresh.": health.state_loaded,
+        "The state cannot be saved.": health.state_saved,
+    }
+    faults |= {f"The {name} collector is failing.": works for name, works in health.collectors.items()}
+    return [problem for problem, is_fine in faults.items() if not is_fine]
+
+
+def _number(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

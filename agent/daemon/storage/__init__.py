@@ -1,0 +1,1 @@
+"""What the live agent keeps on disk: its state, and the recording."""

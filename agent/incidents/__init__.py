@@ -1,0 +1,1 @@
+"""An incident, its life, and how it reads."""

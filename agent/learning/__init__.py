@@ -1,0 +1,1 @@
+"""When things learn, and how what they learned is saved."""

@@ -1,0 +1,1 @@
+"""Flags scored against labels."""

@@ -1,0 +1,1 @@
+"""Samples and labels from files or a Prometheus, in time order."""

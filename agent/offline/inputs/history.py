@@ -1,0 +1,93 @@
+"""Samples that can be read again and again, and what the user should know about their times."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from agent.durations import format_duration
+from agent.errors import UserError
+from agent.frame import Array, Frame, Mask
+from agent.offline.inputs.spool import Spool
+from agent.schema import DAY, HOUR, MINUTE
+
+STEP_ROWS = 20  # The step comes from the first rows alone, so that later rows change no earlier verdict.
+PACE_ROWS = 128
+MAX_CLASH_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class History:
+    source: str
+    spool: Spool
+    names: tuple[str, ...]  # Never the labels.
+    label: str | None
+    timed: bool  # If not, rows are independent, and their times are just their numbers.
+    step: float
+
+    def __len__(self) -> int:
+        return self.spool.rows
+
+    def frames(self) -> Iterator[Frame]:
+        return self.spool.frames(self.names)
+
+    def times(self) -> Array:
+        return np.concatenate(list(self.spool.times()))
+
+    def where(self, chosen: Mask) -> "History":
+        def frames() -> Iterator[Frame]:
+            start = 0
+            for frame in self.spool.frames(self.names):
+                yield frame[chosen[start : start + len(frame)]]
+                start += len(frame)
+
+        return replace(self, spool=Spool(frames()), label=None)
+
+
+def usual_step(times: Iterable[float]) -> float:
+    """The median of the first differences, as the round figure that lies within their jitter."""
+    gaps = np.diff(list(islice(times, STEP_ROWS + 1)))
+    if not len(gaps):
+        return 1.0
+    median = float(np.sort(gaps)[(len(gaps) - 1) // 2])
+    jitter = np.clip(np.sort(np.abs(gaps - median))[len(gaps) * 3 // 4], 0.01 * median, 0.1 * median)
+    for unit in (DAY, HOUR, MINUTE, 5, 1, 0.1, 0.01, 0.001):
+        if abs((rounded := round(median / unit) * unit) - median) <= jitter:
+            return round(float(rounded), 3)
+    return median
+
+
+def review_order(spool: Spool, source: str, note: Callable[[str], None]) -> None:
+    if spool.clashes > max(3, MAX_CLASH_SHARE * spool.given):
+        raise UserError(
+            f"{source}: {spool.clashes:,} of {spool.given:,} rows repeat a time with other values. Either "
+            "the times have lost their seconds, or several series share a column: give each series its own"
+        )
+    if spool.backward_steps > 0.75 * spool.given:
+        note("the rows are newest first, and are read oldest first")
+    elif spool.backward_steps:
+        note(f"the time goes back {spool.backward_steps:,} time(s); the rows are read in time order")
+    if repeats := spool.given - spool.rows:
+        note(f"skipped {repeats:,} row(s) that repeat a time, {spool.clashes:,} with other values")
+
+
+def review_pace(spool: Spool, step: float, note: Callable[[str], None], show: Callable[[float], str]) -> None:
+    """Tell of gaps, and of a pace at which durations, which are counted in rows, would be wrong."""
+    previous, gap_count, longest, changed = math.nan, 0, (0.0, 0.0), False
+    for times in spool.times():
+        gaps = np.nan_to_num(np.diff(times, prepend=previous), nan=step)
+        previous, gap_count = times[-1], gap_count + int((gaps > 1.5 * step).sum())
+        longest = max(longest, (gaps.max(), times[gaps.argmax()]))
+        for start in range(0, 0 if changed else len(gaps) - STEP_ROWS, PACE_ROWS):
+            window = np.sort(gaps[start : start + PACE_ROWS])
+            if changed := not 0.75 < (pace := window[len(window) // 2]) / step < 1.33:
+                note(
+                    f"from about {show(times[start])} rows come every {format_duration(pace)}, but "
+                    f"durations are counted at a step of {format_duration(step)}; choose a stretch with "
+                    "--start and --end, or give --step"
+                )
+                break
+    if gap_count:
+        note(f"{gap_count:,} gap(s); the longest, {format_duration(longest[0])}, ends {show(longest[1])}")

@@ -1,0 +1,124 @@
+"""Any input as a `History`: a table, a saved reply, or a live Prometheus."""
+
+import math
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+import numpy as np
+
+from agent.errors import UserError
+from agent.frame import Frame
+from agent.offline.inputs.history import History, review_order, review_pace, usual_step
+from agent.offline.inputs.spool import Spool
+from agent.offline.terminal import local_time, tell, with_progress
+from agent.sources.prometheus.frames import Columns, fetch
+from agent.sources.prometheus.reply import parse_reply
+from agent.sources.table.lines import Lines
+from agent.sources.table.reader import Table, TableOptions
+from agent.sources.text import open_text, source_name
+
+if TYPE_CHECKING:
+    from agent.sources.prometheus.client import Prometheus
+
+MAX_SAVED_REPLY = 128 * 2**20
+MAX_QUERIED_ROWS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Reading:
+    table: TableOptions = field(default_factory=TableOptions)
+    step: float | None = None  # With it, a table without a time column is a series at this step.
+    start: float = -math.inf
+    end: float = math.inf
+
+
+def read_file(path: Path, reading: Reading) -> History:
+    source = source_name(path)
+    with open_text(path) as file:
+        start = file.read(100)
+        if re.match(r'\s*(\[\s*[\[{]|\{\s*["}])', start):
+            return _read_saved_reply(start + file.read(MAX_SAVED_REPLY), file, source, reading)
+        table = Table(Lines(file, source, start), reading.table, partial(_note, source))
+        frames = table.frames()
+        if (step := reading.step) and not table.time_names:
+            frames = (replace(frame, times=(frame.times - 1) * step) for frame in frames)
+        spool = _spool(frames, reading)
+    return _history(source, spool, table.finish(), reading, timed=bool(table.time_names or step))
+
+
+def read_server(
+    server: "Prometheus", queries: Mapping[str, str], reading: Reading, of_one_host: Collection[str]
+) -> History:
+    """`reading` must give the step and both ends."""
+    source, step = server.url, reading.step or 0
+    if (reading.end - reading.start) > MAX_QUERIED_ROWS * step:
+        raise UserError(f"that is over {MAX_QUERIED_ROWS:,} rows; give a later --start or a longer --step")
+    columns = Columns(source, of_one_host)
+
+    def frames() -> Iterator[Frame]:
+        for found in fetch(server, queries, (reading.start, reading.end), step, partial(_note, source)):
+            yield from columns.frames(found)
+
+    history = _of_series(_spool(frames(), Reading()), columns, reading)
+    if _repeats_samples(history):
+        _note(source, "most values repeat the last: a --step finer than the scrapes makes spreads look small")
+    return history
+
+
+def _read_saved_reply(text: str, rest: TextIO, source: str, reading: Reading) -> History:
+    if rest.read(1):
+        raise UserError(f"{source}: a saved reply may have {MAX_SAVED_REPLY >> 20} MiB at most")
+    reply, columns = parse_reply(text, source), Columns(source)
+    for warning in reply.warnings:
+        _note(source, f"Prometheus warned: {warning}")
+    return _of_series(
+        _spool(columns.frames((None, series) for series in reply.series), reading), columns, reading
+    )
+
+
+def _of_series(spool: Spool, columns: Columns, reading: Reading) -> History:
+    if not (names := columns.names()):
+        raise UserError(
+            f"{columns.source}: no series matched; check the query, its labels and the time range"
+        )
+    spool.rename(names)
+    kept = [name for name in names.values() if not reading.table.ignores(name)]
+    return _history(columns.source, spool, kept, reading, timed=True)
+
+
+def _spool(frames: Iterable[Frame], reading: Reading) -> Spool:
+    frames = with_progress(frames, "read")
+    return Spool(frame[(frame.times >= reading.start) & (frame.times <= reading.end)] for frame in frames)
+
+
+def _history(source: str, spool: Spool, columns: Sequence[str], reading: Reading, timed: bool) -> History:
+    if not spool.rows:
+        limited = math.isfinite(reading.start) or math.isfinite(reading.end)
+        raise UserError(f"{source}: there are no rows of data" + " between --start and --end" * limited)
+    labels = reading.table.label_columns(columns, source) if columns else []
+    if not (names := tuple(name for name in columns if name not in labels)):
+        raise UserError(f"{source}: no column holds numbers to judge")
+    note, step = partial(_note, source), reading.step or usual_step(chain.from_iterable(spool.times()))
+    review_order(spool, source, note)
+    review_pace(spool, step, note, partial(local_time, zone=reading.table.timezone))
+    for label in labels:
+        note(f"column {label!r} holds labels, and is no feature")
+    if not timed:
+        note("no time column (see --time-column, --step), so rows are independent and get no verdict")
+    return History(source, spool, names, labels[0] if labels else None, timed, step)
+
+
+def _repeats_samples(history: History) -> bool:
+    """Whether even the liveliest series stands still on many steps."""
+    steps = np.diff(next(history.frames()).values, axis=0)
+    known, changed = (steps == steps).sum(0), (np.abs(steps) > 0).sum(0)
+    return bool(0 < (changed / np.maximum(known, 1))[known >= 50].max(initial=0) < 0.6)
+
+
+def _note(source: str, message: str) -> None:
+    tell(f"{source}: {message}")

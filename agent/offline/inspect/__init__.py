@@ -1,0 +1,1 @@
+"""Each feature's distribution, and the transform that suits it."""

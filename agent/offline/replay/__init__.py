@@ -1,0 +1,1 @@
+"""A replay as text, as CSV and as a page."""

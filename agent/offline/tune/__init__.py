@@ -1,0 +1,1 @@
+"""Thresholds chosen from labels or from a budget of pages."""
