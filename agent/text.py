@@ -1,6 +1,8 @@
-"""Names, figures and tables as text for a terminal or a log."""
+"""Names, figures, times and tables as text for a terminal or a log."""
 
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 
 def printable(text: str) -> str:
@@ -15,6 +17,11 @@ def figure(value: float) -> str:
         if size <= abs(rounded) < 1000 * size:
             return f"{rounded / size:g}{prefix}"
     return f"{rounded + 0.0:g}"
+
+
+def local_time(seconds: float, zone: str | None = None) -> str:
+    moment = datetime.fromtimestamp(seconds, UTC).astimezone(ZoneInfo(zone) if zone else None)
+    return moment.strftime("%Y-%m-%d %H:%M:%S")
 
 
 def aligned(rows: Sequence[Sequence[str]], justify: Callable[[str, int], str] = str.ljust) -> list[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from agent.store import load_state
+from agent.store.state_file import load_state
 from tests.agents import running_agent
 
 INTERVAL, PERIOD_ROWS, BLOCK_ROWS = 0.05, 10, 5
@@ -20,7 +20,7 @@ CONFIG = {"sampling": {"interval": f"{INTERVAL}s"}, "state": {"save_interval": f
 
 def rows_in(path: Path) -> int:
     arrays = load_state(path).arrays if path.exists() else {}
-    return int(arrays.get("runs.learned", 0)) + int(arrays.get("runs.waiting", 0))
+    return int(arrays.get("verdict.runs.learned", 0)) + int(arrays.get("verdict.runs.waiting", 0))
 
 
 def main(kills: int) -> int:

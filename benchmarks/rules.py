@@ -122,7 +122,7 @@ def history_cost(frame: Frame, step: float, name: str) -> float:
     """Microseconds of CPU a row, fits included, as `replay` runs the rule."""
     for rows in (400, TIMED_ROWS):  # The first fits import their estimators.
         spent.clear()
-        Pipeline(with_only([name]), step).process(frame[:rows]).rules[name]
+        Pipeline(with_only([name]), step).process(frame[:rows])
     return 1e6 * sum(spent) / len(frame[:TIMED_ROWS])
 
 
@@ -137,9 +137,9 @@ def live_cost(name: str) -> tuple[float, float]:
     spent.clear()
     for start in range(LIVE_WARMUP, rows, LIVE_BLOCK):
         time.sleep(0.05)  # Lets the caches go cold, as they do in the daemon.
-        judgement = pipeline.process(frame[start : start + LIVE_BLOCK])
+        judgement = pipeline.process_lazily(frame[start : start + LIVE_BLOCK])
         if start % 15 == 0:
-            dict(judgement.rules)  # As a scrape every 15 s does, which runs the rules.
+            judgement.run_rules()  # As a scrape every 15 s does.
     return 1000 * sum(spent) / (LIVE_CALLS * LIVE_BLOCK), psutil.Process().memory_info().rss / 2**20
 
 

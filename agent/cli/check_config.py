@@ -8,9 +8,8 @@ from agent.web.settings import ServerSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file", type=Path, nargs="?", metavar="FILE", help="without it, the defaults are shown"
-    )
+    about = "without it, the defaults are shown"
+    parser.add_argument("file", type=Path, nargs="?", metavar="FILE", help=about)
     parser.add_argument("--quiet", "-q", action="store_true", help="print only errors and warnings")
     parser.add_argument("--strict", action="store_true", help="fail on a warning too")
 

@@ -1,19 +1,11 @@
 import argparse
 from dataclasses import replace
-from pathlib import Path
 
-from agent.cli.run import address
+from agent.cli.run import add_service_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "--config",
-        type=Path,
-        metavar="FILE",
-        help="start from `hostsigma example fleet`; read again on SIGHUP",
-    )
-    add("--listen", type=address, metavar="HOST:PORT", help="overrides web.listen (default: 127.0.0.1:19974)")
+    add_service_arguments(parser, "start from `hostsigma example fleet`; read again on SIGHUP", 19974)
 
 
 def run(arguments: argparse.Namespace) -> int:

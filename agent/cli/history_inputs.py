@@ -17,13 +17,12 @@ from agent.errors import UserError
 from agent.offline.inputs.history import History
 from agent.offline.inputs.labels import Truth, read_spans, truth_of
 from agent.offline.inputs.loading import Reading, read_file, read_server
-from agent.offline.training import begin, check_features, fitting, train, with_frozen
+from agent.offline.training import begin, check_features, fitting, initial_state, train, with_frozen
 from agent.offline.tune.splitting import Part
 from agent.pipeline import Pipeline
 from agent.schema import MINUTE, WEEK, SettingError
 from agent.sources.table.reader import TableOptions
 from agent.sources.table.times import TimeError, TimeReader
-from agent.store import load_state
 
 INPUTS = ("input", "config", "labels", "train", "validation", "test", "initial_state")
 CREDENTIALS = ("bearer_token_file", "password_file", "ca_file")
@@ -80,7 +79,7 @@ class Inputs:
     def pipeline(self, history: History) -> Pipeline:
         """Started as --initial-state, --train and --frozen say."""
         arguments, settings = self.arguments, fitting(self.config, history)
-        state = load_state(arguments.initial_state) if arguments.initial_state else None
+        state = initial_state(arguments.initial_state, settings, history) if arguments.initial_state else None
         if arguments.train:
             normal = self.part(arguments.train, labelled=False).normal_rows()
             check_features(with_frozen(settings, False), normal, state)

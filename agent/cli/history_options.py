@@ -17,46 +17,25 @@ def add_input(parser: argparse.ArgumentParser, optional: bool = False) -> None:
     add = parser.add_argument_group("reading").add_argument
     add("--start", metavar="TIME", help="a time, or how long ago, such as 30d (from Prometheus: 7d)")
     add("--end", metavar="TIME", help="the last time to read")
-    add(
-        "--step",
-        type=_duration,
-        metavar="DURATION",
-        help="default: that of the first rows (from Prometheus: 1m)",
-    )
+    about = "default: that of the first rows (from Prometheus: 1m)"
+    add("--step", type=_duration, metavar="DURATION", help=about)
     add("--timezone", metavar="ZONE", help="default: the config's, else TZ")
     add("--time-column", metavar="NAME", help="'none' reads the rows as independent of each other")
-    add(
-        "--time-format",
-        type=_time_format,
-        metavar="FORM",
-        help=f"{', '.join(TIME_FORMATS)}, or as for strptime",
-    )
+    about = f"{', '.join(TIME_FORMATS)}, or as for strptime"
+    add("--time-format", type=_time_format, metavar="FORM", help=about)
     add("--decimal", choices=("point", "comma"), help="the decimal mark, where the file leaves it open")
     add("--label-column", metavar="NAME", help="1 marks an anomaly (default: a column named like 'label')")
-    add(
-        "--ignore",
-        action="append",
-        default=[],
-        metavar="GLOB",
-        help="leave these columns out; may be repeated",
-    )
+    about = "leave these columns out; may be repeated"
+    add("--ignore", action="append", default=[], metavar="GLOB", help=about)
 
     add = parser.add_argument_group("reading from Prometheus").add_argument
-    add(
-        "--preset",
-        choices=("node_exporter", "hostsigma"),
-        help="default: node_exporter, unless there is a --query",
-    )
-    add(
-        "--selector", default="", metavar="MATCHERS", help="picks the preset's host: 'instance=\"web1:9100\"'"
-    )
+    about = "default: node_exporter, unless there is a --query"
+    add("--preset", choices=("node_exporter", "hostsigma"), help=about)
+    about = "picks the preset's host: 'instance=\"web1:9100\"'"
+    add("--selector", default="", metavar="MATCHERS", help=about)
     add("--query", action="append", default=[], metavar="[NAME=]PROMQL", help="a feature; may be repeated")
-    add(
-        "--rate-window",
-        type=_duration,
-        metavar="DURATION",
-        help="of the preset (default: the step, at least 2m)",
-    )
+    about = "of the preset (default: the step, at least 2m)"
+    add("--rate-window", type=_duration, metavar="DURATION", help=about)
     add("--bearer-token-file", type=Path, metavar="F")
     add("--username", metavar="NAME")
     add("--password-file", type=Path, metavar="F")
@@ -65,9 +44,8 @@ def add_input(parser: argparse.ArgumentParser, optional: bool = False) -> None:
 
 
 def add_labels(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--labels", type=Path, metavar="F", help="a CSV of incidents, with columns start and end"
-    )
+    about = "a CSV of incidents, with columns start and end"
+    parser.add_argument("--labels", type=Path, metavar="F", help=about)
     parser.add_argument("--labelled-from", metavar="TIME", help="earlier rows are learned, but not scored")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
 

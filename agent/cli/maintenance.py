@@ -3,18 +3,17 @@ import sys
 
 from agent.cli.status import add_state_dir
 from agent.daemon.control import call
-from agent.daemon.outputs.terminal import moment
 from agent.durations import format_duration, parse_duration
 from agent.errors import UserError
 from agent.schema import DAY
+from agent.text import local_time
 
 LONGEST = 30 * DAY  # A slip of the unit must not silence a host for good.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "duration", nargs="+", metavar="DURATION", help="such as 30m or 2h; `off` ends it now"
-    )
+    about = "such as 30m or 2h; `off` ends it now"
+    parser.add_argument("duration", nargs="+", metavar="DURATION", help=about)
     add_state_dir(parser)
 
 
@@ -28,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UserError(f"maintenance may last {format_duration(LONGEST)} at most")
     reply = call(arguments.state_dir, "maintenance", seconds=seconds)
     if reply["end"]:
-        print(f"Verdicts and learning are paused until {moment(reply['end'])}.")
+        print(f"Verdicts and learning are paused until {local_time(reply['end'])}.")
     else:
         print("Verdicts and learning are running.")
     if "warning" in reply:

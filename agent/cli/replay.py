@@ -10,9 +10,8 @@ from agent.cli.history_options import add_input, add_starting_point
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input(parser)
-    parser.add_argument(
-        "--output", type=Path, metavar="F", help="write each sample's verdict and flags as CSV"
-    )
+    about = "write each sample's verdict and flags as CSV"
+    parser.add_argument("--output", type=Path, metavar="F", help=about)
     parser.add_argument("--report", type=Path, metavar="F.html", help="write a page of charts and incidents")
     parser.add_argument("--save-state", type=Path, metavar="F", help="write what was learned")
     add_starting_point(parser)
@@ -25,7 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
     from agent.offline.replay.output import VerdictWriter
     from agent.offline.replay.report import Report
     from agent.offline.training import learned
-    from agent.store import save_state
+    from agent.store.state_file import save_state
 
     inputs = Inputs(arguments)
     history = inputs.history()
@@ -41,9 +40,10 @@ def run(arguments: argparse.Namespace) -> int:
         for judgement in judgements(pipeline, history):
             for listener in listeners:
                 listener(judgement)
-    narrator.finish(pipeline.ledger.current)
+    still_open = pipeline.open_incident if history.timed else None
+    narrator.finish(still_open)
     if report:
-        arguments.report.write_text(report.page(narrator.summary, pipeline.ledger.current), encoding="utf-8")
+        arguments.report.write_text(report.page(narrator.summary, still_open), encoding="utf-8")
     if arguments.save_state:
         save_state(arguments.save_state, learned(pipeline))
     return 0

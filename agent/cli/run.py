@@ -5,22 +5,22 @@ from pathlib import Path
 from agent.web.settings import split_address
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_service_arguments(parser: argparse.ArgumentParser, about_config: str, port: int) -> None:
     add = parser.add_argument
-    add(
-        "--config",
-        type=Path,
-        metavar="FILE",
-        help="YAML settings, read again on SIGHUP (default: none needed)",
-    )
-    add("--listen", type=address, metavar="HOST:PORT", help="overrides web.listen (default: 127.0.0.1:19973)")
+    add("--config", type=Path, metavar="FILE", help=about_config)
+    about_listen = f"overrides web.listen (default: 127.0.0.1:{port})"
+    add("--listen", type=address, metavar="HOST:PORT", help=about_listen)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_service_arguments(parser, "YAML settings, read again on SIGHUP (default: none needed)", 19973)
+    add = parser.add_argument
     add("--state-dir", type=Path, metavar="DIR", help="default: systemd's, else ~/.local/state/hostsigma")
     add("--initial-state", type=Path, metavar="FILE", help="start from what `replay` or `tune` saved")
     add("--frozen", action="store_true", help="judge by what was learned, and learn no more")
     add("--record", type=Path, metavar="FILE", help="also write the samples as CSV, for `replay`")
-    add(
-        "--record-limit", type=megabytes, default=200, metavar="MB", help="disk space for that (default: 200)"
-    )
+    about = "disk space for that (default: 200)"
+    add("--record-limit", type=megabytes, default=200, metavar="MB", help=about)
 
 
 def address(text: str) -> str:

@@ -14,11 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_labels(parser)
     add = parser.add_argument
     add("--rule", metavar="NAME", help="what to tune (default: verdict, or gaussian for independent rows)")
-    add(
-        "--by",
-        choices=("sample", "incident"),
-        help="which F1 (default: incident for the verdict, else sample)",
-    )
+    about = "which F1 (default: incident for the verdict, else sample)"
+    add("--by", choices=("sample", "incident"), help=about)
     about = f"tune to this budget instead of F1 (default without labels: {USUAL_BUDGET:g})"
     add("--pages-per-week", type=positive_number, metavar="N", help=about)
     add("--save-state", type=Path, metavar="F", help="write what was learned in training")
@@ -27,34 +24,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the parts; by default INPUT is split 60:20:20").add_argument
     for part in ("train", "validation", "test"):
         add(f"--{part}", type=Path, metavar="F")
-    add(
-        "--seed",
-        type=lambda text: abs(int(text)),
-        default=0,
-        metavar="N",
-        help="for splitting independent rows",
-    )
+    about = "for splitting independent rows"
+    add("--seed", type=lambda text: abs(int(text)), default=0, metavar="N", help=about)
 
 
 def run(arguments: argparse.Namespace) -> int:
     from agent.cli.history_inputs import Inputs
     from agent.cli.tune_parts import read_parts
     from agent.offline.tune.advice import as_yaml
-    from agent.offline.tune.plan import Request, carry_out, make_plan
-    from agent.store import save_state
+    from agent.offline.tune.plan import Request, tune
+    from agent.store.state_file import save_state
 
     inputs = Inputs(arguments)
     parts = read_parts(inputs)
     has_labels = bool(parts.validation.history.label or arguments.labels)
-    request = Request(
-        arguments.rule,
-        arguments.by,
-        arguments.pages_per_week or (None if has_labels else USUAL_BUDGET),
-        arguments.frozen,
-        has_labels,
-        keeps_state=bool(arguments.save_state),
-    )
-    result, state = carry_out(make_plan(request, inputs.config, parts.validation.history), parts)
+    budget = arguments.pages_per_week or (None if has_labels else USUAL_BUDGET)
+    keeps_state = bool(arguments.save_state)
+    request = Request(arguments.rule, arguments.by, budget, arguments.frozen, has_labels, keeps_state)
+    result, state = tune(request, inputs.config, parts)
     if arguments.save_state:
         save_state(arguments.save_state, state)
     zone = inputs.config.timezone

@@ -52,6 +52,7 @@ class FeatureSet:
         self.judged = np.array([feature.mode == "judge" for feature in features])
         self.rises_matter = self.judged & [feature.direction != "down" for feature in features]
         self.falls_matter = self.judged & [feature.direction != "up" for feature in features]
+        self.ignored_way = 1.0 * self.falls_matter - self.rises_matter  # −1 down, 1 up, 0 neither.
         self.min_deviation = np.array([feature.min_deviation for feature in features], float)
         self.min_relative_deviation = np.array([f.min_relative_deviation for f in features], float)
         self._reach = np.where([self.rises_matter, self.falls_matter], 0, [[-np.inf], [np.inf]])[:, None]

@@ -32,7 +32,7 @@ class Poller:
 
     def poll(self, time: float) -> Snapshot:
         """Raises UserError, and then nothing has changed."""
-        settings, tracker = self._settings, self._tracker or PeerTracker()
+        settings, features, tracker = self._settings, self._queries.features, self._tracker or PeerTracker()
         if not (now := self._queries.take(time)):
             raise UserError("no host matches; check fleet.preset, fleet.selector and the clocks")
         past = 0 if self._tracker else rows_in(settings.sustain + settings.hold, settings.interval)
@@ -40,9 +40,7 @@ class Poller:
         for back in range(past, -1, -1):
             moment = time - back * settings.interval
             tables = self._queries.take(moment) if back else now
-            groups = {
-                name: compare(self._queries.features, table, settings) for name, table in tables.items()
-            }
+            groups = {name: compare(features, table, settings) for name, table in tables.items()}
             tracker.update(moment, groups, settings)
         self._tracker = tracker
         _announce(before, tracker)

@@ -23,23 +23,15 @@ class Health:
     config_reloaded: bool = True
 
 
-def families(snapshot: Snapshot, health: Health) -> Iterator[Family]:
-    yield from _peer_families(snapshot.peers)
-    answered = snapshot.time > 0 and not health.error
-    names = tuple((group.name,) for group in snapshot.groups)
+def families(poll: Snapshot, health: Health) -> Iterator[Family]:
+    yield from _peer_families(poll.peers)
+    answered = poll.time > 0 and not health.error
+    names = tuple((group.name,) for group in poll.groups)
     for name, text, values in (
-        ("hosts", "Hosts in the last answer.", [g.hosts for g in snapshot.groups]),
-        (
-            "missing_hosts",
-            "Hosts that were in recent answers only.",
-            [g.missing_hosts for g in snapshot.groups],
-        ),
-        ("ready", "0 if the group is too small to judge.", [g.form != "too small" for g in snapshot.groups]),
-        (
-            "multivariate",
-            "1 if the fit has correlations.",
-            [g.form == "multivariate" for g in snapshot.groups],
-        ),
+        ("hosts", "Hosts in the last answer.", [g.hosts for g in poll.groups]),
+        ("missing_hosts", "Hosts that were in recent answers only.", [g.missing_hosts for g in poll.groups]),
+        ("ready", "0 if the group is too small to judge.", [g.form != "too small" for g in poll.groups]),
+        ("multivariate", "1 if the fit has correlations.", [g.form == "multivariate" for g in poll.groups]),
     ):
         yield Family(f"hostsigma_fleet_group_{name}", text, values, PEER[:1], names)
     for name, text, value in (
@@ -48,7 +40,7 @@ def families(snapshot: Snapshot, health: Health) -> Iterator[Family]:
             "1 if the last poll got a whole answer and none is overdue.",
             answered,
         ),
-        ("fleet_last_success_timestamp_seconds", "When a poll last did, or 0.", snapshot.time),
+        ("fleet_last_success_timestamp_seconds", "When a poll last did, or 0.", poll.time),
         ("fleet_poll_failures_total", "Polls that did not.", health.failures),
         ("fleet_poll_duration_seconds", "How long the last poll took.", health.poll_seconds),
         ("config_last_reload_successful", "0 if the last reload was refused.", health.config_reloaded),
@@ -77,29 +69,29 @@ def _peer_families(ranked: Sequence[Peer]) -> Iterator[Family]:
         yield Family(f"hostsigma_peer_feature_{part}", text, values, (*PEER, "feature"), tuple(leads))
 
 
-def status_report(snapshot: Snapshot, health: Health) -> dict[str, Any]:
-    flagged = sum(peer.flagged for peer in snapshot.peers)
+def status_report(poll: Snapshot, health: Health) -> dict[str, Any]:
+    flagged = sum(peer.flagged for peer in poll.peers)
     return {
         "version": __version__,
         "time": time.time(),
-        "status": _status(snapshot, health),
-        "last_success_time": snapshot.time or None,
+        "status": _status(poll, health),
+        "last_success_time": poll.time or None,
         "health": asdict(health),
-        "groups": [asdict(group) for group in snapshot.groups],
+        "groups": [asdict(group) for group in poll.groups],
         "hosts": [
             {"group": p.group, "host": p.host, "score": p.score, "flagged_since": p.flagged_since}
             | {"leads": [asdict(lead) for lead in p.leads]}
-            for p in snapshot.peers[: flagged + PAGE_HOSTS]
+            for p in poll.peers[: flagged + PAGE_HOSTS]
             if p.flagged or p.score is not None
         ],
     }
 
 
-def _status(snapshot: Snapshot, health: Health) -> str:
+def _status(poll: Snapshot, health: Health) -> str:
     if health.error:
         return "blind"
-    if not snapshot.time:
+    if not poll.time:
         return "starting"
-    if any(peer.flagged for peer in snapshot.peers):
+    if any(peer.flagged for peer in poll.peers):
         return "anomaly"
-    return "normal" if any(group.form != "too small" for group in snapshot.groups) else "too_small"
+    return "normal" if any(group.form != "too small" for group in poll.groups) else "too_small"

@@ -31,7 +31,7 @@ class FleetService:
 
     def __init__(self, load_config: Callable[[], FleetConfig]) -> None:
         self._load_config, config = load_config, load_config()
-        self._poller, self._snapshot = _poller(config), Snapshot()
+        self._poller, self._last = _poller(config), Snapshot()
         self._health, self._reloaded = Health(time.time()), True
         self._schedule, self._worker = Schedule(config.fleet.interval), Worker("polls", backlog=1)
         self._back_off = self._ticks_to_skip = 0
@@ -55,7 +55,7 @@ class FleetService:
     def _poll(self, now: float) -> None:
         started, cause = time.monotonic(), None
         try:
-            self._snapshot = self._poller.poll(now)
+            self._last = self._poller.poll(now)
         except UserError as error:
             cause = str(error)
         except Exception:
@@ -86,18 +86,18 @@ class FleetService:
         log.info("reloaded the config")
 
     def _state(self) -> tuple[Snapshot, Health]:
-        snapshot, health = self._snapshot, replace(self._health, config_reloaded=self._reloaded)
+        last, health = self._last, replace(self._health, config_reloaded=self._reloaded)
         # Queries that each end just within the timeout make a poll that takes half an hour and never fails.
-        if snapshot.time and time.time() > snapshot.time + self._schedule.interval + OVERDUE_AFTER:
+        if last.time and time.time() > last.time + self._schedule.interval + OVERDUE_AFTER:
             health = replace(health, error=health.error or "the poll is overdue, as Prometheus is slow")
-        return snapshot, health
+        return last, health
 
     def _routes(self) -> Routes:
         return {
             "/metrics": metrics_route(lambda: families(*self._state())),
             "/api/status": json_route(lambda: status_report(*self._state())),
             **page_routes(STATIC / "fleet.html"),
-            **health_routes(is_healthy=self._schedule.is_ticking, is_ready=lambda: self._snapshot.time > 0),
+            **health_routes(is_healthy=self._schedule.is_ticking, is_ready=lambda: self._last.time > 0),
         }
 
 

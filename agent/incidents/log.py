@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
-from agent.incidents.incident import Event, Incident, Outcome, Process
+from agent.incidents.incident import Event, Incident, Lead, Outcome, Process
 
 KEPT_INCIDENTS = 100
 
@@ -22,16 +22,17 @@ class IncidentLog:
     def total(self) -> int:
         return self.incidents[-1].number if self.incidents else 0
 
-    def open(self, incident: Incident) -> None:
+    def open(self, time: float, peak_score: float, rules: tuple[str, ...], leads: tuple[Lead, ...]) -> None:
+        incident = Incident(self.total + 1, time, peak_score, False, rules, leads)
         self.incidents = [*self.incidents[1 - KEPT_INCIDENTS :], incident]
-        self.announce("opened", incident.start)
+        self.announce("opened", time)
 
-    def revise(self, incident: Incident) -> None:
-        self.incidents[-1] = incident
+    def revise(self, **changes: Any) -> None:
+        self.incidents[-1] = replace(self.incidents[-1], **changes)
 
     def close(self, time: float, outcome: Outcome) -> None:
         if incident := self.current:
-            self.revise(replace(incident, end=max(time, incident.start), outcome=outcome))
+            self.revise(end=max(time, incident.start), outcome=outcome)
             self.announce("closed", time)
 
     def announce(self, kind: Literal["opened", "joined", "escalated", "closed"], time: float) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from math import inf
 
 from agent.learning.context import Context
-from agent.memory import Learner, Shared
+from agent.saved import shared
 from agent.schema import HOUR
 
 SHORT_RUN, SHORT_RUN_ROWS, LONG_RUN_ROWS = HOUR, 64, 256
@@ -15,9 +15,9 @@ SHORT_RUN, SHORT_RUN_ROWS, LONG_RUN_ROWS = HOUR, 64, 256
 SHORT_SHARE, LONG_SHARE = 1 / 8, 1 / 32
 
 
-class Runs(Learner):
-    learned: Shared[int]
-    waiting: Shared[int]
+class Runs:
+    learned: int = shared("learned")
+    waiting: int = shared("waiting")
 
     def __init__(self, context: Context, may_be_long: bool = False) -> None:
         refresh = inf if context.learning.frozen else context.learning.refresh

@@ -3,8 +3,6 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
 
 from agent.frame import Frame
 from agent.text import printable
@@ -14,11 +12,6 @@ QUIET_SECONDS = 2  # Shorter jobs show no progress.
 
 def tell(message: str) -> None:
     print(printable(message), file=sys.stderr)
-
-
-def local_time(seconds: float, zone: str | None) -> str:
-    moment = datetime.fromtimestamp(seconds, UTC).astimezone(ZoneInfo(zone) if zone else None)
-    return moment.strftime("%Y-%m-%d %H:%M:%S")
 
 
 def with_progress(frames: Iterable[Frame], verb: str, total: int | None = None) -> Iterator[Frame]:

@@ -1,9 +1,11 @@
 """Fit once, then apply: start a pipeline from what was learned elsewhere."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TypeVar
 
 from agent.errors import UserError
+from agent.features.featureset import FeatureSet
 from agent.features.settings import FeatureSettings
 from agent.offline.inputs.history import History
 from agent.offline.terminal import tell, with_progress
@@ -11,6 +13,8 @@ from agent.pipeline import Pipeline, PipelineSettings, State
 from agent.rules.density import DensitySettings
 from agent.rules.models.adapter import ModelSettings
 from agent.rules.three_sigma import ThreeSigmaSettings
+from agent.store.checks import check_state
+from agent.store.state_file import load_state
 
 Settings = TypeVar("Settings", bound=PipelineSettings)
 ORDERLESS_RULES = (ThreeSigmaSettings, DensitySettings, ModelSettings)
@@ -37,6 +41,16 @@ def fitting(settings: Settings, history: History) -> Settings:
     features = {"*": everything, **settings.features} | {"*": everything}
     learning = replace(settings.learning, half_life=None, warmup=0, flagged="keep")
     return replace(settings, features=features, learning=learning)
+
+
+def initial_state(path: Path, settings: PipelineSettings, history: History) -> State:
+    state, sample = load_state(path), next(history.frames())[:1]
+    FeatureSet(sample.names, settings.features, settings.derived)  # Its errors are not the state's.
+    try:
+        check_state(settings, history.step, state, sample)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+    return state
 
 
 def begin(settings: PipelineSettings, history: History, state: State | None) -> Pipeline:

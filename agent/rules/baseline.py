@@ -4,12 +4,14 @@ import numpy as np
 
 from agent.frame import Array
 from agent.learning.context import Context
-from agent.memory import Learner
+from agent.saved import nested
 from agent.stats.gaussian import Independent
 from agent.stats.moments import Moments
 
 
-class Baseline(Learner):
+class Baseline:
+    moments: Moments = nested("moments")
+
     def __init__(self, context: Context) -> None:
         self.context, self.moments = context, Moments(context.width, context.half_life_rows)
         self._fit: Independent | None = None

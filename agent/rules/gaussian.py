@@ -7,10 +7,10 @@ import numpy as np
 
 from agent.frame import Array, Samples
 from agent.learning.context import Context
-from agent.memory import Learner
 from agent.rules.baseline import Baseline
 from agent.rules.density import DensitySettings, density_evidence
 from agent.rules.rule import Evidence, Rule
+from agent.saved import nested
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,12 @@ class GaussianSettings(DensitySettings):
         return Gaussian(self, context)
 
 
-class Gaussian(Learner):
+class Gaussian:
     """Catches several features that are each somewhat off. Misses broken relations between them. O(d)."""
 
     judges_each_feature: ClassVar[bool] = False
+
+    baseline: Baseline = nested("baseline")
 
     def __init__(self, settings: GaussianSettings, context: Context) -> None:
         self.settings, self.baseline = settings, Baseline(context)

@@ -7,10 +7,10 @@ import numpy as np
 
 from agent.frame import Array, Samples
 from agent.learning.context import Context
-from agent.memory import Learner, PerFeature, Shared
 from agent.rules.baseline import Baseline
 from agent.rules.rule import Evidence, Rule, RuleSettings
 from agent.rules.three_sigma import sigma_evidence
+from agent.saved import nested, parts, per_feature, shared
 from agent.schema import DAY, MINUTE, InSeconds, Positive, PositiveDuration, Range
 from agent.stats.gaussian import nonzero
 from agent.stats.smoothers import MAX_SEASON_SLOTS, Cumulative, Exponential, Smoother, Window
@@ -57,12 +57,14 @@ def _smoother(settings: MovingAverageSettings, context: Context) -> Smoother:
             return Exponential(alpha, beta, (1 - alpha) * gamma, settings.season, slots)
 
 
-class Average(Learner):
+class Average:
     """Forecasts follow the rows as scored, and at a refresh go back to follow them as learned."""
 
-    settled: PerFeature
-    scored: PerFeature  # The rows since. To save them takes less room than a second state.
-    scored_times: Shared[Array]
+    settled: Array = per_feature("settled")
+    # The rows since. To save them takes less room than a second state.
+    scored: Array = per_feature("scored")
+    scored_times: Array = shared("scored_times")
+    errors: Baseline = nested("errors")
 
     def __init__(self, smoother: Smoother, context: Context) -> None:
         self.smoother, self.frozen, self.errors = smoother, context.learning.frozen, Baseline(context)
@@ -91,10 +93,12 @@ class Average(Learner):
         self.scored, self.scored_times = self.scored[:0], self.scored_times[:0]
 
 
-class MovingAverage(Learner):
+class MovingAverage:
     """Catches a sudden change. Follows a slow one, and forgets a lasting one within its window. O(d)."""
 
     judges_each_feature: ClassVar[bool] = True
+
+    averages: dict[str, Average] = parts("averages")
 
     def __init__(self, settings: MovingAverageSettings, context: Context) -> None:
         # Saved under this name, so that another kind or season starts afresh.

@@ -7,9 +7,9 @@ import numpy as np
 
 from agent.frame import Array, Samples
 from agent.learning.context import Context
-from agent.memory import Learner
 from agent.rules.density import DensitySettings, density_evidence
 from agent.rules.rule import Evidence, Rule
+from agent.saved import nested
 from agent.stats.gaussian import Multivariate
 from agent.stats.moments import Comoments
 
@@ -23,13 +23,15 @@ class MultivariateGaussianSettings(DensitySettings):
         return MultivariateGaussian(self, context)
 
 
-class MultivariateGaussian(Learner):
+class MultivariateGaussian:
     """Catches a broken linear relation. Misses what lies between two normal modes.
 
     O(d²) a row and O(d³) a refresh. A row with missing values is judged by the others' marginal density.
     """
 
     judges_each_feature: ClassVar[bool] = False
+
+    moments: Comoments = nested("moments")
 
     def __init__(self, settings: MultivariateGaussianSettings, context: Context) -> None:
         self.settings, self.context = settings, context

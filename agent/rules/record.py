@@ -8,8 +8,8 @@ import numpy as np
 
 from agent.frame import Array, Counts, Samples
 from agent.learning.context import Context
-from agent.memory import Learner, PerFeature, Shared
 from agent.rules.rule import Evidence, Rule, RuleSettings
+from agent.saved import nested, per_feature, shared
 from agent.schema import DAY, HOUR, WEEK, NonNegative, PositiveDuration, Range
 from agent.stats.gaussian import nonzero
 from agent.stats.windows import median
@@ -34,11 +34,11 @@ class RecordSettings(RuleSettings):
         return Record(self, context)
 
 
-class RunningMedian(Learner):
+class RunningMedian:
     """NaN while over half its window is missing. A long window is thinned, so any step costs the same."""
 
-    rows_seen: Shared[int]
-    kept: PerFeature
+    rows_seen: int = shared("rows_seen")
+    kept: Array = per_feature("kept")
 
     def __init__(self, context: Context, seconds: float, min_samples: int) -> None:
         rows = max(context.rows(seconds), min_samples)
@@ -56,10 +56,10 @@ class RunningMedian(Learner):
         return median(windows, math.ceil(size / 2))[latest]
 
 
-class PastDays(Learner):
+class PastDays:
     """What a series showed at each local time of day, on each of the last seven days."""
 
-    days: PerFeature  # Day × slot × d: a ring, with one more day for today.
+    days: Array = per_feature("days")  # Day × slot × d: a ring, with one more day for today.
 
     def __init__(self, context: Context) -> None:
         self.slots = min(context.rows(DAY), MAX_SLOTS_A_DAY)
@@ -79,13 +79,13 @@ class PastDays(Learner):
         return days % len(self.days), slots
 
 
-class Extremes(Learner):
+class Extremes:
     """The lowest and highest of each view over about the last `rows` rows, and how many values they cover."""
 
-    newest_rows: Shared[int]
-    lows: PerFeature  # Generation × view × d, newest first.
-    highs: PerFeature
-    counts: PerFeature
+    newest_rows: int = shared("newest_rows")
+    lows: Array = per_feature("lows")  # Generation × view × d, newest first.
+    highs: Array = per_feature("highs")
+    counts: Array = per_feature("counts")
 
     def __init__(self, width: int, rows: int) -> None:
         self.generation_rows, self.newest_rows = rows / GENERATIONS, 0
@@ -107,7 +107,7 @@ class Extremes(Learner):
         self.newest_rows += len(views)
 
 
-class Record(Learner):
+class Record:
     """Catches what a series has not done for weeks, whatever its distribution. The views are:
 
     - value: the sample itself;
@@ -120,8 +120,13 @@ class Record(Learner):
 
     judges_each_feature: ClassVar[bool] = True
 
-    unlearned_views: PerFeature
-    unlearned_levels: PerFeature
+    unlearned_views: Array = per_feature("unlearned_views")
+    unlearned_levels: Array = per_feature("unlearned_levels")
+    level: RunningMedian = nested("level")
+    misfit: RunningMedian = nested("misfit")
+    past_values: PastDays = nested("past_values")
+    past_levels: PastDays = nested("past_levels")
+    extremes: Extremes = nested("extremes")
 
     def __init__(self, settings: RecordSettings, context: Context) -> None:
         self.margin, self.context = settings.margin, context

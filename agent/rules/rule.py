@@ -29,7 +29,7 @@ class Evidence:
 
 
 class Rule(Protocol):
-    """Also a `Learner`. Each row is scored once, in order; some rows later, unless frozen, it is learned."""
+    """Each row is scored once, in order; some rows later, unless frozen, it is learned."""
 
     judges_each_feature: ClassVar[bool]
 

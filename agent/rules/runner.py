@@ -7,8 +7,8 @@ import numpy as np
 from agent.frame import Array, Mask, Samples, joined
 from agent.learning.context import Context
 from agent.learning.runs import Runs
-from agent.memory import Learner, PerFeature, Shared
-from agent.rules.rule import Evidence, RuleSettings
+from agent.rules.rule import Evidence, Rule, RuleSettings
+from agent.saved import nested, parts, per_feature, shared
 from agent.stats.moments import Moments
 from agent.stats.streaks import streaks
 
@@ -28,11 +28,14 @@ class RuleResult:
         return RuleResult(self.evidence[rows], self.flag[rows], feature_flags)
 
 
-class RuleRunner(Learner):
-    streak: Shared[Array]
-    feature_streaks: PerFeature
-    unlearned_times: Shared[Array]
-    unlearned: PerFeature
+class RuleRunner:
+    streak: Array = shared("streak")
+    feature_streaks: Array = per_feature("feature_streaks")
+    unlearned_times: Array = shared("unlearned_times")
+    unlearned: Array = per_feature("unlearned")
+    rule: Rule = nested("rule")
+    runs: Runs = nested("runs")
+    fill: Moments | None = parts("fill")  # The means that stand in for flagged values.
 
     def __init__(self, settings: RuleSettings, context: Context) -> None:
         self.rule, self.runs = settings.build(context), Runs(context, settings.learns_averages)

@@ -7,9 +7,9 @@ import numpy as np
 
 from agent.frame import Array, Samples
 from agent.learning.context import Context
-from agent.memory import Learner
 from agent.rules.baseline import Baseline
 from agent.rules.rule import Evidence, Rule, RuleSettings
+from agent.saved import nested
 from agent.schema import Positive
 
 
@@ -22,10 +22,12 @@ class ThreeSigmaSettings(RuleSettings):
         return ThreeSigma(self, context)
 
 
-class ThreeSigma(Learner):
+class ThreeSigma:
     """Catches one feature far from its mean. Misses broken relations, and cries wolf on heavy tails. O(d)."""
 
     judges_each_feature: ClassVar[bool] = True
+
+    baseline: Baseline = nested("baseline")
 
     def __init__(self, settings: ThreeSigmaSettings, context: Context) -> None:
         self.k, self.baseline = settings.k, Baseline(context)

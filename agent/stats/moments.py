@@ -3,20 +3,21 @@
 import numpy as np
 
 from agent.frame import Array
-from agent.memory import Learner, PerFeature, PerPair
+from agent.saved import per_feature
 
 TINY = 1e-300  # Keeps 0 / 0 at 0.
 FADED = 0.1  # With less weight than this, in samples, a feature counts as new again.
 
 
-class Moments(Learner):
+class Moments:
     """Mean and variance (over m) of each feature. A missing value is left out of its own feature only."""
 
-    origin: PerFeature  # The first value seen. Sums are kept relative to it, so large levels cost no digits.
-    count: PerFeature
-    weight: PerFeature
-    offset: PerFeature
-    scatter: PerFeature
+    # The first value seen. Sums are kept relative to it, so large levels cost no digits.
+    origin: Array = per_feature("origin")
+    count: Array = per_feature("count")
+    weight: Array = per_feature("weight")
+    offset: Array = per_feature("offset")
+    scatter: Array = per_feature("scatter")
     _axes = 1
 
     def __init__(self, width: int, half_life_rows: float | None = None) -> None:
@@ -76,9 +77,9 @@ class Moments(Learner):
 class Comoments(Moments):
     """Also the covariance of each pair of features, over the rows that have both."""
 
-    weight: PerPair
-    offset: PerPair
-    scatter: PerPair
+    weight: Array = per_feature("weight", axes=2)
+    offset: Array = per_feature("offset", axes=2)
+    scatter: Array = per_feature("scatter", axes=2)
     _axes = 2
 
     @staticmethod

@@ -26,6 +26,17 @@ def median(values: Array, at_least: int = 1) -> Array:
         return values[0]
     ordered = values.T.copy().reshape(-1, size)  # Sorting is quickest along the last axis, and puts NaN last.
     ordered.sort()
-    count, each = np.add.reduce(ordered == ordered, axis=1), np.arange(len(ordered))
-    middle = (ordered[each, (count - 1) // 2] + ordered[each, count // 2]) / 2
-    return np.where(count >= at_least, middle, np.nan).reshape(values.T.shape[:-1]).T
+    if np.count_nonzero(np.isnan(ordered[:, -1])):
+        count, each = np.add.reduce(ordered == ordered, axis=1), np.arange(len(ordered))
+        middle = (ordered[each, (count - 1) // 2] + ordered[each, count // 2]) / 2
+        middle[count < at_least] = np.nan
+    else:
+        middle = (ordered[:, (size - 1) // 2] + ordered[:, size // 2]) / 2
+    return middle.reshape(values.T.shape[:-1]).T
+
+
+def extended(history: Array, keep: int, rows: Array) -> Array:
+    """The last `keep` rows of the history, padded with gaps, and then the new rows."""
+    if len(history) < keep:
+        history = np.concatenate([np.full((keep - len(history), rows.shape[1]), np.nan), history])
+    return np.concatenate([history[len(history) - keep :], rows])

@@ -1,143 +1,136 @@
-"""Follow one incident at a time: open it, hold it while its features stay away, and say how it ended."""
+"""Follow the scores row by row, and one incident at a time: open it, add to it, and say how it ended."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from agent.features.featureset import FeatureSet
 from agent.frame import Array, Mask
-from agent.incidents.incident import Incident, Lead
+from agent.incidents.lifetime import Lifetime
 from agent.incidents.log import IncidentLog
-from agent.learning.context import Context
-from agent.memory import Learner, PerFeature, Shared
-from agent.schema import MINUTE
-from agent.verdict.settings import VerdictSettings
-from agent.verdict.surprise import AUDIBLE, evidence
-
-BAND = 0.5  # The loudness at which a feature starts to count, and so the edge of its band.
-MAX_LEADS = 10
-FEWEST_ROWS_TO_ACCEPT = 6
-CRITICAL_EVIDENCE, CRITICAL_AFTER = 6.3, MINUTE
+from agent.rules.ruleset import PendingRules
+from agent.saved import nested, per_feature
+from agent.verdict.blame import Blame, Blamer
+from agent.verdict.context import VerdictContext
+from agent.verdict.culprits import Culprits
+from agent.verdict.surprise.scorer import Surprises
+from agent.verdict.surprise.views.stack import MAIN
+from agent.verdict.tier import CriticalTier
 
 
-@dataclass(frozen=True)
-class Alarm:
-    """A row whose score is above 1. The arrays have one entry for each feature."""
+@dataclass(frozen=True, slots=True)
+class VerdictResult:
+    score: Array  # n; above 1 opens an incident or keeps it open, and NaN means not ready.
+    anomaly: Mask
+    critical: Mask
+    leading: list[tuple[str, ...]]  # For each row, the open incident's features, worst first.
+    feature_scores: Array  # n × d; how strange each feature is, where 1 is the edge of its band.
+    expected: Array  # n × d, in each feature's own unit, like the band's edges.
+    lower: Array
+    upper: Array
 
-    score: float
-    rules: tuple[str, ...]
-    loudness: Array
-    rank: Array  # The order of blame.
-    figures: Array  # Seen, expected, and the band's edges.
-    # A level to hold on to, which the expectation of a relation or a jitter is not.
-    level: Array
-    usual_level: Array
-    reach: Array
+    @classmethod
+    def silent(cls, values: Array) -> "VerdictResult":
+        down, unknown = np.zeros(len(values), bool), np.full_like(values, np.nan)
+        return cls(unknown[:, 0], down, down, [()] * len(values), unknown, unknown, unknown, unknown)
 
 
-class Tracker(Learner):
-    # Where each leading feature stood before the incident. The baselines follow a fault within minutes.
-    anchor: PerFeature
-    reach: PerFeature
-    farthest: PerFeature
-    peak_rank: PerFeature  # 0 for a feature that is no part of the incident.
-    calm_rows: Shared[int]
-    rows_since_news: Shared[int]
-    grave_rows: Shared[int]
-    critical_rows_left: Shared[int]
+class Tracker:
+    culprits: Culprits = nested("culprits")
+    lifetime: Lifetime = nested("lifetime")
+    critical: CriticalTier = nested("critical")
+    # 1 for features whose change was accepted. They open nothing until the views have learned of it.
+    accepted: Array = per_feature("accepted")
 
-    def __init__(
-        self, settings: VerdictSettings, context: Context, features: FeatureSet, ledger: IncidentLog
-    ) -> None:
-        self.features, self.ledger = features, ledger
-        self.hold_rows = math.ceil(round(settings.hold_at(context.step) / context.step, 3))
-        self.accept_rows = max(context.rows(settings.accept_after), FEWEST_ROWS_TO_ACCEPT)
-        self.grave_rows_needed = context.rows(CRITICAL_AFTER)
-        self._reset()
+    def __init__(self, context: VerdictContext, log: IncidentLog, blamer: Blamer) -> None:
+        self.context = context
+        self.log, self.blamer, self.accepted = log, blamer, np.zeros(context.width)
+        self._begin()
 
-    @property
-    def is_critical(self) -> bool:
-        return self.critical_rows_left > 0
-
-    def leading(self, rank: Array) -> tuple[str, ...]:
-        """Its features: those that stand out now, worst first, then the others by their peaks."""
-        leads = self.peak_rank > 0
-        order = np.lexsort((-self.peak_rank, -rank * (leads & (rank > AUDIBLE))))
-        return tuple(self.features.names[j] for j in order[:MAX_LEADS].tolist() if leads[j])
+    def follow(
+        self, times: Array, scores: Array, surprises: Surprises, pending: PendingRules
+    ) -> VerdictResult:
+        anomaly, critical = np.zeros((2, len(times)), bool)
+        by_feature = surprises.feature_scores, surprises.block.expected, surprises.lower, surprises.upper
+        result = VerdictResult(scores.copy(), anomaly, critical, [()] * len(times), *by_feature)
+        alarms = np.count_nonzero(scores > 1)
+        if not (alarms or self.log.current):
+            return result
+        rules = pending.run() if alarms else {}
+        for row, (time, score) in enumerate(zip(times.tolist(), scores.tolist(), strict=True)):
+            if self.log.current:
+                readings = surprises.readings.at(row)
+            elif score > 1:
+                readings = self.blamer.with_onsets(surprises, row)
+            else:
+                continue
+            blame = self.blamer.blame(readings, rules, row) if score > 1 else None
+            if blame and not self.accepted[blame.rank.argmax()]:
+                self._add(time, score, blame)
+            elif self.log.current:
+                anchored = self.culprits.anchored_evidence(readings.seen[MAIN])
+                score = float(np.fmax(score, self.blamer.weights.surprise * anchored / surprises.threshold))
+            else:
+                result.score[row] = 1  # The change was accepted just now.
+                continue
+            self._grade(time, score * surprises.threshold)
+            self._age(time, readings.seen[MAIN], is_troubled=score > 1)
+            result.score[row] = score
+            if self.log.current:
+                anomaly[row], critical[row] = True, self.critical.is_up
+                result.leading[row] = self.culprits.leading(
+                    blame.rank if blame else self.blamer.rank(readings)
+                )
+        return result
 
     def drop_muted(self, time: float) -> None:
         """Take features that are muted, gone or relearned out of the open incident."""
-        if incident := self.ledger.current:
-            kept = self.features.judged & (self.peak_rank > 0)
-            self.anchor[~kept], self.peak_rank[~kept] = np.nan, 0
-            if kept.any():
-                self.ledger.revise(replace(incident, leads=self._leads(incident, [])))
+        if incident := self.log.current:
+            self.culprits.keep_only(self.context.judged & self.culprits.members)
+            if self.culprits.members.any():
+                self.log.revise(leads=self.culprits.in_order(*incident.leads))
             else:
-                self.ledger.close(time, "dismissed")
+                self.log.close(time, "dismissed")
 
-    def lingering(self, seen: Array) -> float:
-        """The evidence that the leading features are still far from where they stood."""
-        loudness = np.abs(seen - self.anchor) / self.reach
-        return float(evidence(loudness, self.features.min_deviation)[self._still_away(seen)].sum())
+    def take_accepted(self) -> Mask:
+        accepted, self.accepted = self.accepted > 0, np.zeros(len(self.accepted))
+        return accepted
 
-    def alarm(self, time: float, alarm: Alarm) -> None:
-        if not (before := self.ledger.current):
-            self._reset()
-        loud = alarm.loudness >= min(BAND, alarm.loudness.max())
-        joining = loud & (self.peak_rank == 0)
-        self.anchor[joining], self.reach[joining] = alarm.usual_level[joining], alarm.reach[joining]
-        worse = np.flatnonzero(loud & (alarm.rank > self.peak_rank))
-        self.peak_rank[worse], self.farthest[worse] = alarm.rank[worse], (alarm.level - self.anchor)[worse]
-        figures = np.nan_to_num(np.vstack([alarm.figures, alarm.loudness / BAND]).T[worse]).tolist()
-        leads = [Lead(self.features.names[j], *row) for j, row in zip(worse, figures, strict=True)]
+    def _begin(self) -> None:
+        context, settings = self.context, self.context.settings
+        self.culprits = Culprits(context.features)
+        self.lifetime = Lifetime(context, settings.hold_at(context.step), settings.accept_after)
+        self.critical = CriticalTier(context, self.lifetime.hold_rows)
 
-        incident = before or Incident(self.ledger.total + 1, time, 0, False, (), ())
-        incident = replace(
-            incident,
-            peak_score=max(incident.peak_score, alarm.score),
-            rules=tuple(dict.fromkeys(incident.rules + alarm.rules)),
-            leads=self._leads(incident, leads),
-        )
-        (self.ledger.revise if before else self.ledger.open)(incident)
-        if before and (joining & (alarm.loudness >= 1)).any():
-            self.rows_since_news = 0
-            self.ledger.announce("joined", time)
-
-    def grade(self, time: float, weight: float) -> None:
-        """Critical takes a minute of heavy evidence, and lasts for as long as half of that weight remains."""
-        self.grave_rows += weight >= CRITICAL_EVIDENCE
-        needed = CRITICAL_EVIDENCE / 2 if self.is_critical else CRITICAL_EVIDENCE
-        if weight < needed or self.grave_rows < self.grave_rows_needed:
-            self.critical_rows_left = max(self.critical_rows_left - 1, 0)
+    def _add(self, time: float, score: float, blame: Blame) -> None:
+        if not (incident := self.log.current):
+            self._begin()
+            leads, _ = self.culprits.add(blame)
+            self.log.open(time, score, blame.detectors, self.culprits.in_order(*leads))
             return
-        self.critical_rows_left = 1 + self.hold_rows // 2
-        if (incident := self.ledger.current) and not incident.critical:
-            self.ledger.revise(replace(incident, critical=True))
-            self.ledger.announce("escalated", time)
+        leads, is_news = self.culprits.add(blame)
+        self.log.revise(
+            peak_score=max(incident.peak_score, score),
+            rules=tuple(dict.fromkeys(incident.rules + blame.detectors)),
+            leads=self.culprits.in_order(*incident.leads, *leads),
+        )
+        if is_news:
+            self.lifetime.note_news()
+            self.log.announce("joined", time)
 
-    def tick(self, time: float, seen: Array, troubled: bool) -> bool:
-        """Let a row pass. True if that accepts a change that is still alarming."""
-        self.calm_rows = 0 if troubled else self.calm_rows + 1
-        self.rows_since_news += 1
-        if self.calm_rows <= self.hold_rows and not (troubled and self.rows_since_news > self.accept_rows):
-            return False
-        worst = self.peak_rank.argmax()
-        if troubled or self._still_away(seen)[worst]:
-            self.ledger.close(time, "accepted")
+    def _grade(self, time: float, evidence: float) -> None:
+        self.critical.tick(evidence)
+        if self.critical.is_up and (incident := self.log.current) and not incident.critical:
+            self.log.revise(critical=True)
+            self.log.announce("escalated", time)
+
+    def _age(self, time: float, seen: Array, is_troubled: bool) -> None:
+        self.lifetime.tick(is_troubled)
+        if not self.lifetime.is_over:
+            return
+        worst = self.culprits.peak_rank.argmax()
+        if is_troubled:
+            self.accepted[self.culprits.members] = 1
+        if is_troubled or self.culprits.still_away(seen)[worst]:
+            self.log.close(time, "accepted")
         else:
-            self.ledger.close(time, "dismissed" if np.isnan(seen[worst]) else "recovered")
-        return troubled
-
-    def _reset(self) -> None:
-        self.anchor, self.reach = np.full((2, len(self.features.names)), np.nan)
-        self.farthest, self.peak_rank = np.zeros((2, len(self.features.names)))
-        self.calm_rows = self.rows_since_news = self.grave_rows = self.critical_rows_left = 0
-
-    def _still_away(self, seen: Array) -> Mask:
-        deviation = seen - self.anchor
-        return (deviation / self.farthest > 0.5) & (np.abs(deviation) > BAND * self.reach)
-
-    def _leads(self, incident: Incident, new: list[Lead]) -> tuple[Lead, ...]:
-        leads = {lead.feature: lead for lead in (*incident.leads, *new)}
-        return tuple(leads[name] for name in self.leading(self.peak_rank) if name in leads)
+            self.log.close(time, "dismissed" if np.isnan(seen[worst]) else "recovered")

@@ -16,7 +16,7 @@ ids = count(1)
 
 
 def panel(kind, title, span, height):
-    return kind.RuleSet().id(next(ids)).title(title).datasource(SOURCE).span(span).height(height)
+    return kind.Panel().id(next(ids)).title(title).datasource(SOURCE).span(span).height(height)
 
 
 def thresholds(colour):

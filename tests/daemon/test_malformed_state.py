@@ -20,7 +20,7 @@ from agent.daemon.storage.startup import starting_state
 from agent.errors import ConfigError
 from agent.frame import Frame
 from agent.incidents.incident import Incident, Lead, Process
-from agent.store import load_state, save_state
+from agent.store.state_file import load_state, save_state
 from agent.web.exposition import encode
 from tests.daemon.stage import MEMORY, WARM
 from tests.daemon.test_state import SAMPLE, learned
@@ -89,11 +89,11 @@ def test_fuzzed_states_are_set_aside_or_can_be_run_and_shown(sound, tmp_path):
 @pytest.mark.parametrize(
     ("name", "change", "cause"),
     [
-        ("verdict.surprise.spread.squares", lambda a: a * np.nan, "not numbers"),
+        ("verdict.surprise.views.each.shift/spread.squares", lambda a: a * np.nan, "not numbers"),
         ("verdict.surprise.routine.slots", lambda a: a + 0.5, "wrong shape or type"),
-        ("verdict.floor", lambda a: a.astype(str), "wrong shape or type"),
-        ("verdict.surprise.last_time", lambda a: a[None], "wrong shape or type"),
-        ("verdict.floor", lambda a: a[:0], "do not fit together"),
+        ("verdict.surprise.band.floor", lambda a: a.astype(str), "wrong shape or type"),
+        ("verdict.last_time", lambda a: a[None], "wrong shape or type"),
+        ("verdict.surprise.band.floor", lambda a: a[:0], "do not fit together"),
     ],
 )
 def test_a_malformed_array_is_named(sound, tmp_path, name, change, cause):

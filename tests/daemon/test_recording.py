@@ -8,7 +8,7 @@ import pytest
 from agent.daemon.storage.recorder import Recorder
 from agent.errors import UserError
 from agent.frame import Frame
-from agent.store import load_state
+from agent.store.state_file import load_state
 from tests.agents import hostsigma
 
 CPU = "cpu_busy_ratio"

@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from agent import store
 from agent.config.settings import Config
 from agent.daemon.storage.checkpoints import Checkpoints
 from agent.daemon.storage.folder import StateFolder
@@ -17,7 +16,7 @@ from agent.daemon.storage.startup import starting_state
 from agent.errors import ConfigError
 from agent.frame import Frame
 from agent.pipeline import Pipeline
-from agent.store import StateError, load_state, save_state
+from agent.store.state_file import FORMAT, HEADER, StateError, load_state, save_state
 from tests.agents import hostsigma
 from tests.daemon.stage import MEMORY, WARM, of
 from tests.programs import need
@@ -55,10 +54,8 @@ def test_damage_anywhere_is_noticed_or_harmless(saved):
 
 def test_a_pickle_is_never_loaded(saved):
     with zipfile.ZipFile(saved, "w") as archive:
-        header = (
-            f'{{"format": {store.FORMAT}, "step": 1, "features": {{}}, "incidents": [], "arrays": ["x"]}}'
-        )
-        archive.writestr(store.HEADER, header)
+        header = f'{{"format": {FORMAT}, "step": 1, "features": {{}}, "incidents": [], "arrays": ["x"]}}'
+        archive.writestr(HEADER, header)
         with archive.open("x.npy", "w") as member:
             np.save(member, np.array([print]))
     with pytest.raises(StateError, match="pickle"):
@@ -72,7 +69,7 @@ def test_an_unusable_state_is_set_aside_and_never_overwritten(saved, fault, monk
         state = replace(state, arrays={name: np.zeros((2, 0, 3)) for name in state.arrays})
     for number in (1, 2):
         with monkeypatch.context() as patch:
-            patch.setattr(store, "FORMAT", store.FORMAT + (fault == "newer"))
+            patch.setattr("agent.store.state_file.FORMAT", FORMAT + (fault == "newer"))
             patch.setattr("fcntl.flock", lambda *_: None)
             save_state(saved, state)
             folder = StateFolder(saved.parent)

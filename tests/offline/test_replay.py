@@ -9,7 +9,7 @@ from selenium import webdriver
 
 from agent.offline.inputs.loading import Reading, read_file
 from agent.pipeline import Pipeline, PipelineSettings
-from agent.store import load_state
+from agent.store.state_file import load_state
 from benchmarks.sample_history import NAMES, write_history
 from tests.agents import HOSTSIGMA
 from tests.offline.conftest import ROWS, STEP, rows_of
@@ -31,9 +31,9 @@ def test_the_output_is_what_the_pipeline_says(cli, server):
         assert [row[name] for row in rows] == [str(int(flag)) for flag in expected]
     assert rows[0]["score"] == ""
     assert all(row["top_features"] for row in rows if row["anomaly"] == "1")
-    assert pipeline.ledger.total > 0
-    assert f"{pipeline.ledger.total} incident(s)" in told
-    assert all(incident.explain() in told for incident in pipeline.ledger.incidents)
+    assert len(pipeline.incidents) > 0
+    assert f"{len(pipeline.incidents)} incident(s)" in told
+    assert all(incident.explain() in told for incident in pipeline.incidents)
 
 
 def test_newest_first_through_pipes_gives_the_same(cli, server):
@@ -87,7 +87,7 @@ def test_a_saved_state_holds_every_row_and_needs_no_warm_up(cli, server):
         "b.state",
     )
     assert rows_of("o.csv")[1]["score"]  # After a jump in time, the first row has nothing to differ from.
-    assert load_state(Path("b.state")).arrays["panel.moments.count"].max() == ROWS
+    assert load_state(Path("b.state")).arrays["rules.moments.count"].max() == ROWS
 
 
 def test_an_incident_that_history_left_open_is_not_inherited(cli, server):

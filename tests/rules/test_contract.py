@@ -8,7 +8,7 @@ import pytest
 
 from agent.features.settings import FeatureSettings
 from agent.learning.context import LearningSettings
-from agent.store import load_state, save_state
+from agent.store.state_file import load_state, save_state
 from tests.rules.hosts import (
     DEFAULT_RULES,
     RULES,
@@ -158,13 +158,13 @@ def test_no_rule_depends_on_another():
 
 
 @pytest.mark.parametrize("looks_every", [1, 7, 1000])
-def test_when_the_results_are_looked_at_changes_nothing(looks_every):
+def test_when_the_rules_are_run_changes_nothing(looks_every):
     running, rows, parts = fresh(DEFAULT_RULES, "keep"), frame(messy()), []
     for count, start in enumerate(range(0, ROWS, 5)):
-        parts.append(running.process(rows[start : start + 5]))
+        parts.append(running.process_lazily(rows[start : start + 5]))
         if count % looks_every == 0:
-            assert list(parts[-1].rules) == list(DEFAULT_RULES)
-    assert_same(joined(parts), outcome(in_one_block(DEFAULT_RULES, "keep")))
+            assert list(parts[-1].run_rules().rules) == list(DEFAULT_RULES)
+    assert_same(joined([part.run_rules() for part in parts]), outcome(in_one_block(DEFAULT_RULES, "keep")))
 
 
 def test_the_long_runs_of_mature_baselines_agree_across_splits_and_restarts():

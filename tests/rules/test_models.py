@@ -60,7 +60,7 @@ def test_a_model_scores_as_scikit_learn_does(name):
     values[-10:, :2] += 8
     running = pipeline(rules=only(name), features={"*": FeatureSettings(min_relative_deviation=0)})
     running.process(frame(values)[:500])
-    sample = running.state().arrays[f"panel.watches.{name}.rule.history.sample"]
+    sample = running.state().arrays[f"rules.each.{name}/rule.history.sample"]
     ours = running.process(frame(values)[500:]).rules[name].evidence.score
 
     scaler, unseen = StandardScaler().fit(sample), held_out(len(sample))

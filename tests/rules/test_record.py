@@ -15,7 +15,7 @@ from agent.learning.context import Context, LearningSettings
 from agent.pipeline import Pipeline
 from agent.rules.record import PastDays, RunningMedian
 from agent.schema import DAY, HOUR, WEEK
-from agent.store import load_state, save_state
+from agent.store.state_file import load_state, save_state
 from tests.rules.hosts import assert_same, frame, joined, judge, noise, only, outcome, pipeline
 
 STEP, ROWS_AN_HOUR, ROWS_A_DAY = 300, 12, 288

@@ -53,5 +53,5 @@ class Host:
         """The verdict's rows, and the incidents with their times counted from the start."""
         pipeline = Pipeline(settings(**options), self.step)
         verdict = pipeline.process(self.frame()).verdict
-        found = pipeline.ledger.incidents
+        found = pipeline.incidents
         return verdict, [replace(i, start=i.start - START, end=i.end and i.end - START) for i in found]

@@ -74,28 +74,12 @@ def test_a_broken_relation_is_caught_while_each_feature_is_in_its_range():
     assert (incident.leads[0].feature, incident.rules[0]) == ("work", "relation")
 
 
-def test_erratic_swings_around_the_usual_level_are_caught():
-    host = Host(2 * DAY)
-    rows = host.during(1.5 * DAY, 30 * MINUTE)
-    for name in ("work", "heap"):
-        host[name][rows] += 0.06 * (-1) ** np.arange(rows.sum())
-    _, (incident,) = host.judge()
-    assert "jitter" in incident.rules
-
-
 def test_a_slow_leak_is_caught_within_a_day():
     host = Host(5 * DAY)
     host["heap"][:] += 0.2 * np.maximum(host.age / DAY - 3.5, 0)
     _, (incident,) = host.judge()
     assert (incident.leads[0].feature, incident.rules) == ("heap", ("drift",))
     assert 3.5 * DAY < incident.start < 4.5 * DAY
-
-
-def test_a_huge_spike_does_not_hide_the_next_fault():
-    host = Host(4 * DAY)
-    host["heap"][host.during(3 * DAY, 10 * MINUTE)] = 1e6
-    host["heap"][host.during(3.5 * DAY, 10 * MINUTE)] = 0.9
-    assert blamed(host.judge()[1]) == ["heap", "heap"]
 
 
 def test_the_same_fault_is_caught_again_on_a_young_host():

@@ -88,7 +88,7 @@ def test_blocks_and_restarts_change_nothing_in_an_eventful_life(step, length):
             pipeline = Pipeline(settings(), step, pipeline.state())
         parts.append(pipeline.process(frame[start:end]).verdict)
     found = joined(parts)
-    assert whole.ledger.total >= 3
+    assert len(whole.incidents) >= 3
     assert found.leading == expected.leading
     np.testing.assert_array_equal(found.critical, expected.critical)
     for name in ("score", "lower", "upper"):
@@ -117,7 +117,7 @@ def test_learning_can_be_frozen_and_thawed_in_mid_run_and_the_routine_then_stand
     ):
         pipeline.process(frame[rows])
         pipeline = Pipeline(stage, host.step, pipeline.state())
-    assert pipeline.ledger.total == 4
+    assert len(pipeline.incidents) == 4
 
 
 def test_an_incident_whose_end_goes_unseen_is_dismissed():
@@ -127,7 +127,7 @@ def test_an_incident_whose_end_goes_unseen_is_dismissed():
     host["heap"][host.during(2 * DAY + 10 * MINUTE)] = np.nan
     pipeline = Pipeline(settings(), host.step)
     pipeline.process(host.frame()[~host.during(DAY + 10 * MINUTE, 5 * HOUR)])
-    assert [incident.outcome for incident in pipeline.ledger.incidents] == ["dismissed", "dismissed"]
+    assert [incident.outcome for incident in pipeline.incidents] == ["dismissed", "dismissed"]
 
 
 def test_a_fault_that_began_during_a_restart_is_caught():
@@ -135,7 +135,7 @@ def test_a_fault_that_began_during_a_restart_is_caught():
     host["heap"][host.during(FAULT, HOUR)] = 0.95
     pipeline = Pipeline(settings(), host.step)
     pipeline.process(host.frame()[~host.during(FAULT - 10 * MINUTE, 20 * MINUTE)])
-    assert [incident.leads[0].seen for incident in pipeline.ledger.incidents] == [0.95]
+    assert [incident.leads[0].seen for incident in pipeline.incidents] == [0.95]
 
 
 def test_exported_features_do_not_make_the_verdict_ready():

@@ -34,4 +34,4 @@ def test_only_the_fault_opens_an_incident(workload, fault, feature):
     assert not pipeline.process(recording(f"{workload}-quiet")).events
     verdict = pipeline.process(recording(f"{workload}-{fault}")).verdict
     assert FAULT_ROW < verdict.anomaly.argmax() <= FAULT_ROW + 25
-    assert verdict.leading[verdict.anomaly.argmax()][0] == pipeline.ledger.current.leads[0].feature == feature
+    assert verdict.leading[verdict.anomaly.argmax()][0] == pipeline.open_incident.leads[0].feature == feature

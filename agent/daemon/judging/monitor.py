@@ -14,12 +14,12 @@ from agent.daemon.judging.announcer import Announcer
 from agent.daemon.judging.curves import Point, RecentCurves
 from agent.daemon.judging.fitter import BackgroundFitter
 from agent.daemon.judging.held_flags import HeldFlags, Key
-from agent.daemon.storage.startup import try_out
 from agent.errors import UserError
 from agent.features.settings import matches
 from agent.frame import Array, Frame
 from agent.incidents.incident import Incident, Process
-from agent.pipeline import Judgement, Pipeline, State
+from agent.pipeline import EarlyJudgement, Judgement, Pipeline, State
+from agent.store.checks import try_out
 
 MOST_UNREAD = 12
 
@@ -37,16 +37,13 @@ class Snapshot:
     fits: Counter[str]
     failed_fits: Counter[str]
     incidents: Sequence[Incident]
+    open_incident: Incident | None
     incidents_opened: int
     samples: int
     maintenance_end: float | None
     warmup_left: float
     mean: Array
     stddev: Array
-
-    @property
-    def open_incident(self) -> Incident | None:
-        return self.incidents[-1] if self.incidents and self.incidents[-1].end is None else None
 
     def rule_scores(self) -> dict[str, float]:
         """Of every enabled rule. NaN where it cannot judge."""
@@ -60,7 +57,7 @@ class Monitor:
         self._pipeline = Pipeline(config, config.sampling.interval, state, self._fitter)
         self._lock = threading.Lock()
         self._flags, self._curves = HeldFlags(), RecentCurves()
-        self._unread: list[tuple[Judgement, float, float]] = []
+        self._unread: list[tuple[EarlyJudgement, float, float]] = []
         self._announcer = Announcer(self._name_processes)
         self._samples = self._incidents_opened = 0
         self._is_warming = False
@@ -69,6 +66,7 @@ class Monitor:
         self._paused_until = 0.0  # On the monotonic clock, so that setting the clock does not move it.
         self.pause(pause_for)
         self.process(first)
+        self.snapshot()  # From now on there is a complete judgement to show.
 
     def process(self, frame: Frame) -> bool:
         """Whether there is news that a crash should not lose: an incident, or the end of the warm-up."""
@@ -78,7 +76,8 @@ class Monitor:
                 self._pipeline.paused = False
                 log.info("maintenance is over")
             self._frame = frame
-            self._latest = latest = self._pipeline.process(frame)
+            latest = self._pipeline.process_lazily(frame)
+            self._names = latest.frame.names
             self._unread.append((latest, now, self._config.web.flag_hold))
             if len(self._unread) >= MOST_UNREAD:
                 self._catch_up()
@@ -87,7 +86,7 @@ class Monitor:
             if latest.events:
                 self._incidents_opened += sum(event.kind == "opened" for event in latest.events)
                 self._announcer.announce(latest.events)
-            if incident := self._pipeline.ledger.current:
+            if incident := self._pipeline.open_incident:
                 self._announcer.follow(incident)
             was_warming, self._is_warming = self._is_warming, self._pipeline.warmup_left > 0
             if was_warming and not self._is_warming:
@@ -106,7 +105,8 @@ class Monitor:
                 dict(self._flags.rises),
                 self._fitter.fits,
                 self._fitter.failures,
-                tuple(self._pipeline.ledger.incidents),
+                self._pipeline.incidents,
+                self._pipeline.open_incident,
                 self._incidents_opened,
                 self._samples,
                 round(time.time() + self._paused_until - now, 1) if paused else None,
@@ -126,15 +126,13 @@ class Monitor:
         """Raises UserError, and changes nothing, if the config does not work."""
         with self._lock:
             state, paused = self._pipeline.state(), self._pipeline.paused
-            try_out(config, state, self._frame[-1:])
+            try_out(config, config.sampling.interval, state, self._frame[-1:])
             self._before_reload = self._learned()
             self._config = config
             self._pipeline = Pipeline(config, config.sampling.interval, state, self._fitter)
             self._pipeline.paused = paused
             judged = self._pipeline.features_for(self._frame.names)
-            muted = set(self._latest.frame.names) - {
-                n for n, s in judged.settings.items() if s.mode == "judge"
-            }
+            muted = set(self._names) - {n for n, s in judged.settings.items() if s.mode == "judge"}
             self._drop_features(muted)
 
     def pause(self, seconds: float) -> float | None:
@@ -143,8 +141,7 @@ class Monitor:
             self._paused_until, self._pipeline.paused = time.monotonic() + seconds, seconds > 0
             if not self._pipeline.paused:
                 return None
-            self._pipeline.ledger.close(time.time(), "dismissed")
-            self._announcer.announce(self._pipeline.ledger.take_events())
+            self._announcer.announce(self._pipeline.dismiss(time.time()))
             self._catch_up()
             self._flags.lower(lambda _: True)
             return time.time() + seconds
@@ -154,7 +151,7 @@ class Monitor:
         with self._lock:
             if self._config.learning.frozen:
                 raise UserError("learning is frozen, so nothing would be learned again")
-            names = self._latest.frame.names
+            names = self._names
             for pattern in patterns:
                 if not any(matches(name, pattern) for name in names):
                     raise UserError(
@@ -168,33 +165,32 @@ class Monitor:
     def start_afresh(self) -> None:
         """Unlike `relearn`, this touches nothing that was learned, so it works whatever that holds."""
         with self._lock:
-            ledger, paused = self._pipeline.ledger, self._pipeline.paused
-            self._pipeline = Pipeline(self._config, self._config.sampling.interval, None, self._fitter)
-            self._pipeline.ledger, self._pipeline.paused = ledger, paused
+            self._pipeline.forget()
             self._unread.clear()
-            self._drop_features(set(self._latest.frame.names))
+            self._drop_features(set(self._names))
 
     def finish(self) -> None:
         self._announcer.finish()
 
     def _catch_up(self) -> None:
-        """Reading a judgement's rules runs them, which is cheaper for many blocks at once."""
+        """Run the rules for the blocks that wait, and take in their results."""
         unread, self._unread = self._unread, []
-        for judgement, judged_at, hold in unread:
-            self._flags.observe(judgement, judged_at, hold)
-            self._curves.add(judgement)
+        for early, judged_at, hold in unread:
+            self._latest = early.run_rules()
+            self._flags.observe(self._latest, judged_at, hold)
+            self._curves.add(self._latest)
 
     def _learned(self) -> tuple[float, Array, Array]:
         return self._before_reload or (self._pipeline.warmup_left, *self._pipeline.estimates())
 
     def _drop_features(self, features: set[str]) -> None:
-        self._pipeline.drop_muted(self._frame.names, time.time())
+        dismissal = self._pipeline.drop_muted(self._frame.names, time.time())
         self._catch_up()
         self._flags.lower(lambda key: key[-1] in features)
-        if dismissal := self._pipeline.ledger.take_events():
+        if dismissal:
             self._announcer.announce(dismissal)
             self._flags.lower(lambda key: key[0] != "rule")
 
     def _name_processes(self, number: int, processes: tuple[Process, ...]) -> None:
         with self._lock:
-            self._pipeline.ledger.name_processes(number, processes)
+            self._pipeline.name_processes(number, processes)

@@ -24,14 +24,8 @@ class Health:
     state_saved: bool
 
 
-def families(snapshot: Snapshot, health: Health) -> Iterator[Family]:
-    for part in (
-        _verdict(snapshot),
-        _incident(snapshot),
-        _features(snapshot),
-        _rules(snapshot),
-        _agent(snapshot, health),
-    ):
+def families(now: Snapshot, health: Health) -> Iterator[Family]:
+    for part in (_verdict(now), _incident(now), _features(now), _rules(now), _agent(now, health)):
         yield from part
 
 
@@ -43,26 +37,20 @@ def _each(label: str, name: str, text: str, values: Mapping[str, float]) -> Fami
     return Family(f"hostsigma_{name}", text, list(values.values()), (label,), tuple(zip(values)))
 
 
-def _verdict(snapshot: Snapshot) -> Iterator[Family]:
-    yield _one("anomaly", "1 while an incident is open.", ANOMALY in snapshot.flags)
+def _verdict(now: Snapshot) -> Iterator[Family]:
+    yield _one("anomaly", "1 while an incident is open.", ANOMALY in now.flags)
     yield _one(
-        "anomaly_critical",
-        "1 while the incident is grave enough to wake someone.",
-        CRITICAL in snapshot.flags,
+        "anomaly_critical", "1 while the incident is grave enough to wake someone.", CRITICAL in now.flags
     )
-    yield _one("anomaly_score", "The fused score; 1 is the threshold.", snapshot.latest.verdict.score[-1])
-    yield _one("incidents_total", "Incidents opened.", snapshot.incidents_opened)
-    yield _one("ready", "1 once the verdict is past its warm-up.", not snapshot.warmup_left)
-    yield _one(
-        "maintenance", "1 while verdicts and learning are paused.", snapshot.maintenance_end is not None
-    )
-    yield _one(
-        "maintenance_end_timestamp_seconds", "When maintenance ends, or 0.", snapshot.maintenance_end or 0
-    )
+    yield _one("anomaly_score", "The fused score; 1 is the threshold.", now.latest.verdict.score[-1])
+    yield _one("incidents_total", "Incidents opened.", now.incidents_opened)
+    yield _one("ready", "1 once the verdict is past its warm-up.", not now.warmup_left)
+    yield _one("maintenance", "1 while verdicts and learning are paused.", now.maintenance_end is not None)
+    yield _one("maintenance_end_timestamp_seconds", "When maintenance ends, or 0.", now.maintenance_end or 0)
 
 
-def _incident(snapshot: Snapshot) -> Iterator[Family]:
-    shown = snapshot.incidents[-1:] if ANOMALY in snapshot.flags else ()
+def _incident(now: Snapshot) -> Iterator[Family]:
+    shown = now.incidents[-1:] if ANOMALY in now.flags else ()
     leads = [lead for incident in shown for lead in incident.leads[:LEADS_SHOWN]]
     for name, field, text in (
         ("value", "seen", "A leading feature at its peak."),
@@ -74,65 +62,61 @@ def _incident(snapshot: Snapshot) -> Iterator[Family]:
         yield _each(
             "feature", f"incident_feature_{name}", text, {x.feature: getattr(x, field) for x in leads}
         )
-    if snapshot.config.web.export_process_names:
+    if now.config.web.export_process_names:
         shares = {(p.name, p.unit or "", p.resource): p.share for i in shown for p in i.processes}
         text, labels = "A top process's share of the host's CPU or memory.", ("process", "unit", "resource")
         yield Family("hostsigma_incident_process_ratio", text, list(shares.values()), labels, tuple(shares))
 
 
-def _features(snapshot: Snapshot) -> Iterator[Family]:
-    frame, verdict = snapshot.latest.frame, snapshot.latest.verdict
+def _features(now: Snapshot) -> Iterator[Family]:
+    frame, verdict = now.latest.frame, now.latest.verdict
     series = tuple(zip(frame.names))
-    leading = [("feature", name) in snapshot.flags for name in frame.names]
+    leading = [("feature", name) in now.flags for name in frame.names]
     columns: Sequence[tuple[str, str, Sequence[float]]] = (
         ("anomaly", "1 while the feature is part of the verdict.", leading),
         ("value", "The latest sample.", frame.values[-1].tolist()),
         ("expected", "What the verdict expected.", verdict.expected[-1].tolist()),
         ("lower", "The lower edge of the verdict's band.", verdict.lower[-1].tolist()),
         ("upper", "The upper edge of the verdict's band.", verdict.upper[-1].tolist()),
-        ("mean", "Welford's mean.", snapshot.mean.tolist()),
-        ("stddev", "Welford's standard deviation.", snapshot.stddev.tolist()),
+        ("mean", "Welford's mean.", now.mean.tolist()),
+        ("stddev", "Welford's standard deviation.", now.stddev.tolist()),
     )
     for name, text, values in columns:
         yield Family(f"hostsigma_feature_{name}", text, values, ("feature",), series)
 
 
-def _rules(snapshot: Snapshot) -> Iterator[Family]:
-    scores = snapshot.rule_scores()
-    flags = {rule: ("rule", rule) in snapshot.flags for rule in scores}
-    events = {rule: snapshot.rule_events.get(rule, 0) for rule in scores}
+def _rules(now: Snapshot) -> Iterator[Family]:
+    scores = now.rule_scores()
+    flags = {rule: ("rule", rule) in now.flags for rule in scores}
+    events = {rule: now.rule_events.get(rule, 0) for rule in scores}
     ready = {rule: not math.isnan(score) for rule, score in scores.items()}
     yield _each("rule", "rule_flag", "The rule's own flag.", flags)
     yield _each("rule", "rule_events_total", "Times that the rule's flag rose.", events)
     yield _each("rule", "rule_score", "The rule's score; above 1 is a breach.", scores)
     yield _each("rule", "rule_ready", "1 while the rule can judge.", ready)
 
-    models = [
-        name for name, rule in snapshot.config.rules.enabled().items() if isinstance(rule, ModelSettings)
-    ]
-    fits, failures = (
-        {name: counts[name] for name in models} for counts in (snapshot.fits, snapshot.failed_fits)
-    )
+    models = [name for name, rule in now.config.rules.enabled().items() if isinstance(rule, ModelSettings)]
+    fits, failures = ({name: counts[name] for name in models} for counts in (now.fits, now.failed_fits))
     yield _each("rule", "rule_fits_total", "Fits of the model that came into use.", fits)
     yield _each("rule", "rule_fit_failures_total", "Fits that failed, timed out or were killed.", failures)
 
-    evidence = {rule: result.evidence for rule, result in snapshot.latest.rules.items()}
+    evidence = {rule: result.evidence for rule, result in now.latest.rules.items()}
     densities = {rule: e.log_density[-1] for rule, e in evidence.items() if e.log_density is not None}
     epsilons = {rule: e.log_epsilon[-1] for rule, e in evidence.items() if e.log_epsilon is not None}
     yield _each("rule", "rule_log_density", "The natural logarithm of p(x).", densities)
     yield _each("rule", "rule_log_epsilon", "The natural logarithm of epsilon.", epsilons)
 
-    by_feature = [rule for rule, result in snapshot.latest.rules.items() if result.feature_flags is not None]
-    pairs = tuple([(rule, name) for rule in by_feature for name in snapshot.latest.frame.names])
-    raised = {key[1:] for key in snapshot.flags if key[0] == "rule"}
+    by_feature = [rule for rule, result in now.latest.rules.items() if result.feature_flags is not None]
+    pairs = tuple([(rule, name) for rule in by_feature for name in now.latest.frame.names])
+    raised = {key[1:] for key in now.flags if key[0] == "rule"}
     text, values = "The rule's flag for one feature.", [pair in raised for pair in pairs]
     yield Family("hostsigma_rule_feature_flag", text, values, ("rule", "feature"), pairs)
 
 
-def _agent(snapshot: Snapshot, health: Health) -> Iterator[Family]:
-    yield _one("samples_total", "Samples taken.", snapshot.samples)
+def _agent(now: Snapshot, health: Health) -> Iterator[Family]:
+    yield _one("samples_total", "Samples taken.", now.samples)
     yield _one("missed_ticks_total", "Samples that could not be taken on time.", health.missed_ticks)
-    yield _one("last_sample_timestamp_seconds", "The latest sample's time.", snapshot.latest.frame.times[-1])
+    yield _one("last_sample_timestamp_seconds", "The latest sample's time.", now.latest.frame.times[-1])
     yield _one("start_time_seconds", "When the agent started.", health.start_time)
     yield _each("collector", "collector_success", "1 while the collector works.", health.collectors)
     yield _one("config_last_reload_successful", "0 if the last reload failed.", health.config_reloaded)

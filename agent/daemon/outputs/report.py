@@ -19,27 +19,27 @@ from agent.frame import Array
 MAX_CHARTS = 60
 
 
-def status_report(snapshot: Snapshot, health: Health, is_ticking: bool) -> dict[str, Any]:
-    scores = snapshot.rule_scores()
+def status_report(now: Snapshot, health: Health, is_ticking: bool) -> dict[str, Any]:
+    scores = now.rule_scores()
     return {
         "host": socket.gethostname(),
         "version": __version__,
         "time": time.time(),
-        "last_sample_time": snapshot.latest.frame.times.item(-1),
-        "status": _status(snapshot) if is_ticking else "stalled",
-        "score": _number(snapshot.latest.verdict.score[-1]),
-        "warmup_left": snapshot.warmup_left,
-        "maintenance_end": snapshot.maintenance_end,
-        "frozen": snapshot.config.learning.frozen,
+        "last_sample_time": now.latest.frame.times.item(-1),
+        "status": _status(now) if is_ticking else "stalled",
+        "score": _number(now.latest.verdict.score[-1]),
+        "warmup_left": now.warmup_left,
+        "maintenance_end": now.maintenance_end,
+        "frozen": now.config.learning.frozen,
         "problems": _problems(health),
         "health": asdict(health),
-        "features": _features(snapshot),
+        "features": _features(now),
         "rules": [
-            {"name": rule, "flag": ("rule", rule) in snapshot.flags, "ready": not math.isnan(score)}
+            {"name": rule, "flag": ("rule", rule) in now.flags, "ready": not math.isnan(score)}
             | {"score": _number(score)}
             for rule, score in scores.items()
         ],
-        "incidents": [i.to_json() | {"explanation": i.explain()} for i in reversed(snapshot.incidents)],
+        "incidents": [i.to_json() | {"explanation": i.explain()} for i in reversed(now.incidents)],
     }
 
 
@@ -59,24 +59,24 @@ def _rounded(curves: Array) -> list[list[float | None]]:
     return [[value if math.isfinite(value) else None for value in curve] for curve in rounded.tolist()]
 
 
-def _status(snapshot: Snapshot) -> str:
-    if snapshot.maintenance_end is not None:
+def _status(now: Snapshot) -> str:
+    if now.maintenance_end is not None:
         return "maintenance"
-    if snapshot.open_incident:
-        return "critical" if snapshot.latest.verdict.critical[-1] else "anomaly"
-    return "warming_up" if snapshot.warmup_left else "normal"
+    if now.open_incident:
+        return "critical" if now.latest.verdict.critical[-1] else "anomaly"
+    return "warming_up" if now.warmup_left else "normal"
 
 
-def _features(snapshot: Snapshot) -> list[dict[str, Any]]:
+def _features(now: Snapshot) -> list[dict[str, Any]]:
     """The open incident's features first, then the others by how strange they are."""
-    frame, verdict = snapshot.latest.frame, snapshot.latest.verdict
-    leading = [lead.feature for lead in snapshot.open_incident.leads] if snapshot.open_incident else []
+    frame, verdict = now.latest.frame, now.latest.verdict
+    leading = [lead.feature for lead in now.open_incident.leads] if now.open_incident else []
     columns = {"value": frame.values, "expected": verdict.expected, "lower": verdict.lower}
     columns |= {"upper": verdict.upper, "score": verdict.feature_scores}
     features: list[dict[str, Any]] = [
         {
             "name": name,
-            "judged": resolve(name, snapshot.config.features).mode == "judge",
+            "judged": resolve(name, now.config.features).mode == "judge",
             "leading": name in leading,
         }
         | {key: _number(column[-1, place]) for key, column in columns.items()}

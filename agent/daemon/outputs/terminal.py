@@ -1,11 +1,10 @@
 """The status document as text. Nothing heavy may be imported, since `status` must be instant."""
 
-import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agent.durations import format_duration
-from agent.text import aligned, figure, printable
+from agent.text import aligned, figure, local_time, printable
 
 FEATURES_SHOWN, INCIDENTS_SHOWN = 8, 5
 
@@ -24,10 +23,6 @@ def describe(report: Document, everything: bool = False) -> str:
     return "\n".join(map(printable, lines))
 
 
-def moment(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
-
-
 def _span(seconds: float) -> str:
     return format_duration(max(0, round(seconds if seconds < 3600 else round(seconds / 60) * 60)))
 
@@ -39,9 +34,9 @@ def _headline(report: Document) -> str:
         case "warming_up":
             return f"warming up, {_span(report['warmup_left'])} left"
         case "maintenance":
-            return f"in maintenance until {moment(report['maintenance_end'])}"
+            return f"in maintenance until {local_time(report['maintenance_end'])}"
         case "stalled":
-            return f"STALLED: no sample since {moment(report['last_sample_time'])}"
+            return f"STALLED: no sample since {local_time(report['last_sample_time'])}"
     score = "" if report["score"] is None else f", score {report['score']:.2f} (1 is the threshold)"
     word = "normal" if report["status"] == "normal" else report["status"].upper()
     return f"{word}{score}{'; learning is frozen' if report['frozen'] else ''}"
@@ -62,7 +57,7 @@ def _incident(incident: Document, now: float) -> Iterator[str]:
     fate = f"{incident['outcome']} after {lasted}" if incident["end"] else f"open for {lasted}"
     tier = "critical" if incident["critical"] else "anomaly"
     summary = f"{tier}, peak {incident['peak_score']:.1f}, {fate}"
-    yield f"#{incident['number']}  {moment(incident['start'])}  {summary}"
+    yield f"#{incident['number']}  {local_time(incident['start'])}  {summary}"
     yield f"    {incident['explanation']}"
     for process in incident["processes"] if not incident["end"] else ():
         unit = f" in {process['unit']}" if process["unit"] else ""

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from agent.errors import UserError
 from agent.pipeline import State
-from agent.store import load_state, replacing, save_state
+from agent.store.files import replacing
+from agent.store.state_file import load_state, save_state
 
 STATE_FILE = "state.zip"
 MAINTENANCE_FILE = "maintenance"

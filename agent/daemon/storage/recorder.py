@@ -11,7 +11,7 @@ from agent.errors import UserError
 from agent.frame import Frame
 from agent.runtime.worker import Worker
 from agent.sources.host.sampler import FEATURE_NAMES
-from agent.store import replacing
+from agent.store.files import replacing
 
 MAX_HEADER_BYTES = 2**20
 

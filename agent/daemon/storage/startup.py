@@ -4,53 +4,25 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from agent.config.settings import Config
 from agent.daemon.storage.folder import StateFolder
 from agent.errors import ConfigError, UserError
 from agent.frame import Frame
-from agent.pipeline import Pipeline, State
-from agent.store import load_state
-
-# Any other array that starts as numbers stays so. This one's are replaced with each incident.
-MAY_BECOME_UNKNOWN = "verdict.tracker."
+from agent.pipeline import State
+from agent.store.checks import check_state, try_out
+from agent.store.state_file import load_state
 
 log = logging.getLogger(__name__)
 
 
-def try_out(config: Config, state: State | None, sample: Frame, paused: bool = False) -> State:
-    """Runs a spare pipeline, so that settings or a state that do not work fail now and not later."""
-    pipeline = Pipeline(config, config.sampling.interval, state, fitter=lambda *_: None)
-    pipeline.paused = paused
-    pipeline.process(sample)
-    return pipeline.state()
-
-
-def _check(state: State, blank: State, config: Config, sample: Frame) -> None:
-    """Raises UserError. A NaN in a sum would never leave it, and the agent would be blind in silence."""
-    for name in state.arrays.keys() & blank.arrays.keys():
-        saved, model = state.arrays[name], blank.arrays[name]
-        if saved.ndim != model.ndim or not np.can_cast(saved.dtype, model.dtype, "same_kind"):
-            raise UserError(f"its array {name} has the wrong shape or type")
-        is_sum = model.size and np.isfinite(model).all() and not name.startswith(MAY_BECOME_UNKNOWN)
-        if is_sum and not (saved < np.inf).all():
-            raise UserError(f"its array {name} holds values that are not numbers")
-    try:
-        try_out(config, state, sample)
-    except UserError:
-        raise
-    except Exception as error:  # Arrays that do not fit each other fail in many ways.
-        raise UserError(f"its arrays do not fit together: {error}") from None
-
-
 def starting_state(config: Config, folder: StateFolder, initial: Path | None, sample: Frame) -> State | None:
+    step = config.sampling.interval
     try:
-        blank = try_out(config, None, sample, paused=True)
+        blank = try_out(config, step, None, sample)
     except UserError as error:
         raise ConfigError(str(error)) from None
     if initial is None:
-        state = folder.load(lambda saved: _check(saved, blank, config, sample))
+        state = folder.load(lambda saved: check_state(config, step, saved, sample))
         if state is None and config.learning.frozen:
             log.warning(
                 "learning is frozen and nothing was learned, so nothing is judged; see --initial-state"
@@ -59,7 +31,7 @@ def starting_state(config: Config, folder: StateFolder, initial: Path | None, sa
 
     state = replace(load_state(initial), incidents=())  # They belong to the history that it was learned on.
     try:
-        _check(state, blank, config, sample)
+        check_state(config, step, state, sample)
     except UserError as error:
         raise ConfigError(f"{initial}: {error}") from None
     unknown = [name for name, definition in blank.features.items() if state.features.get(name) != definition]

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from agent.frame import Array, Mask, Samples
+from agent.frame import Array, Mask
 from agent.offline.evaluate.scoring import by_incident, by_sample
 from agent.offline.inputs.history import History
 from agent.offline.inputs.labels import Truth
 from agent.offline.terminal import with_progress
 from agent.pipeline import Judgement, Pipeline
-from agent.verdict.verdict import VerdictResult
+from agent.verdict.tracker import VerdictResult
 
 VERDICT = "verdict"
 BLAMED = 3
@@ -81,9 +81,7 @@ def judgements(pipeline: Pipeline, history: History) -> Iterator[Judgement]:
     for frame in with_progress(history.frames(), "judged", len(history)):
         judgement = pipeline.process(frame)
         if not history.timed:  # A verdict is about time.
-            samples = Samples(frame.times, frame.times, *[judgement.frame.values] * 4)
-            judgement = replace(judgement, verdict=VerdictResult.silent(samples), events=[])
-            pipeline.ledger.incidents.clear()
+            judgement = replace(judgement, verdict=VerdictResult.silent(judgement.frame.values), events=[])
         yield judgement
 
 

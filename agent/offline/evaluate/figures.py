@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agent.durations import format_duration
-from agent.offline.terminal import local_time
-from agent.text import aligned, printable
+from agent.text import aligned, local_time, printable
 
 LISTED = 20
 Figures = Mapping[str, Any]

@@ -15,12 +15,13 @@ from agent.errors import UserError
 from agent.frame import Frame
 from agent.offline.inputs.history import History, review_order, review_pace, usual_step
 from agent.offline.inputs.spool import Spool
-from agent.offline.terminal import local_time, tell, with_progress
+from agent.offline.terminal import tell, with_progress
 from agent.sources.prometheus.frames import Columns, fetch
 from agent.sources.prometheus.reply import parse_reply
 from agent.sources.table.lines import Lines
 from agent.sources.table.reader import Table, TableOptions
 from agent.sources.text import open_text, source_name
+from agent.text import local_time
 
 if TYPE_CHECKING:
     from agent.sources.prometheus.client import Prometheus

@@ -8,9 +8,8 @@ import numpy as np
 from agent.durations import format_duration
 from agent.incidents.incident import Incident
 from agent.offline.inputs.history import History
-from agent.offline.terminal import local_time
 from agent.pipeline import Judgement
-from agent.text import printable
+from agent.text import local_time, printable
 
 
 def course(incident: Incident) -> str:

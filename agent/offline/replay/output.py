@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import TextIO
 
-from agent.frame import Mask
+import numpy as np
+
+from agent.frame import Array, Mask
 from agent.pipeline import Judgement
 from agent.text import printable
 
@@ -19,7 +21,7 @@ class VerdictWriter:
         verdict = judgement.verdict
         leading = {names: _as_text("|".join(names)) for names in set(verdict.leading)}
         columns = [
-            [str(int(time) if time.is_integer() else time) for time in judgement.frame.times.tolist()],
+            _seconds(judgement.frame.times),
             _digits(verdict.anomaly),
             _digits(verdict.critical),
             [f"{score:.6g}" if score == score else "" for score in verdict.score.tolist()],
@@ -27,6 +29,12 @@ class VerdictWriter:
             *(_digits(judgement.rules[name].flag) for name in self.rules),
         ]
         self.file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
+
+
+def _seconds(times: Array) -> list[str]:
+    if np.array_equal(whole := times.astype(np.int64), times):
+        return list(map(str, whole.tolist()))
+    return [str(time).removesuffix(".0") for time in times.tolist()]
 
 
 def _digits(flags: Mask) -> str:

@@ -11,9 +11,8 @@ from agent.offline.inputs.history import History
 from agent.offline.inputs.labels import runs
 from agent.offline.page import page, text
 from agent.offline.replay.narration import course
-from agent.offline.terminal import local_time
 from agent.pipeline import Judgement
-from agent.text import figure
+from agent.text import figure, local_time
 
 WIDTH, HEIGHT, LEFT = 1000, 110, 64  # Of a chart's plot, and of the labels beside it.
 CHARTS = 8

@@ -9,10 +9,9 @@ from agent.config.writer import dump
 from agent.durations import format_duration
 from agent.offline.evaluate.figures import tables
 from agent.offline.inputs.history import History
-from agent.offline.terminal import local_time
 from agent.offline.training import with_frozen
 from agent.schema import HOUR
-from agent.text import printable
+from agent.text import local_time, printable
 
 
 def as_config(tuned: Config, history: History, state_is_saved: bool) -> str:

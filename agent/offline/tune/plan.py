@@ -14,28 +14,22 @@ from agent.offline.tune.thresholds import Knob
 from agent.offline.tune.tuner import Tuner
 from agent.pipeline import State
 
+Unit = Literal["sample", "incident"]
+
 
 @dataclass(frozen=True)
 class Request:
     """None leaves a choice to the plan."""
 
     detector: str | None
-    by: Literal["sample", "incident"] | None
+    by: Unit | None
     pages_per_week: float | None  # Without a budget, the goal is the best F1.
     frozen: bool | None
     has_labels: bool
     keeps_state: bool
 
 
-@dataclass(frozen=True)
-class Plan:
-    request: Request
-    knob: Knob
-    settings: Config
-    by: Literal["sample", "incident"]
-
-
-def make_plan(request: Request, config: Config, history: History) -> Plan:
+def _plan(request: Request, config: Config, history: History) -> tuple[Knob, Config, Unit]:
     knob = Knob.of(request.detector or (VERDICT if history.timed else "gaussian"), config)
     is_verdict = knob.detector == VERDICT
     settings = fitting(config if is_verdict else with_rule(config, knob.detector, enabled=True), history)
@@ -49,22 +43,22 @@ def make_plan(request: Request, config: Config, history: History) -> Plan:
     frozen = usually_frozen if request.frozen is None else request.frozen
     if frozen and not can_freeze:
         raise UserError("frozen, a threshold holds only with its state: give --save-state F, or --no-frozen")
-    return Plan(request, knob, with_frozen(settings, frozen), by)
+    return knob, with_frozen(settings, frozen), by
 
 
-def carry_out(plan: Plan, parts: Parts) -> tuple[dict[str, Any], State]:
+def tune(request: Request, config: Config, parts: Parts) -> tuple[dict[str, Any], State]:
     """The result as `tune --json` prints it, and what was learned in training."""
-    request, knob, settings, budget = plan.request, plan.knob, plan.settings, plan.request.pages_per_week
+    (knob, settings, by), budget = _plan(request, config, parts.validation.history), request.pages_per_week
     state = train(settings, training := parts.training.normal_rows())
     held_out = {"validation": parts.validation} | ({"test": parts.test} if parts.test else {})
     for part in held_out.values():
         check_features(with_frozen(settings, True), part.history, state)
     tuner = Tuner(settings, state, knob, parts.validation)
-    keys = tuner.within_budget(budget) if budget else tuner.best_f1(plan.by)
+    keys = tuner.within_budget(budget) if budget else tuner.best_f1(by)
     result = {
         "rule": knob.detector,
         "threshold": {key: value for key, value in keys.items() if value is not None},
-        "goal": f"at most {budget:g} page(s) a week" if budget else f"the best F1 by {plan.by}",
+        "goal": f"at most {budget:g} page(s) a week" if budget else f"the best F1 by {by}",
         "frozen": settings.learning.frozen,
         "step": state.step,
         "training": {"rows": len(training)},

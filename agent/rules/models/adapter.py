@@ -9,10 +9,10 @@ import numpy as np
 
 from agent.frame import Array, Samples
 from agent.learning.context import Context
-from agent.memory import Learner
 from agent.rules.models.fitted import Fitted, Measure
 from agent.rules.models.sample import TrainingSample
 from agent.rules.rule import Evidence, Rule, RuleSettings
+from agent.saved import nested
 from agent.schema import DAY, Positive, PositiveDuration, Range, SettingError
 
 FIRST_FIT_ROWS = 200
@@ -47,14 +47,16 @@ class ModelSettings(RuleSettings):
         raise NotImplementedError
 
 
-class Model(Learner):
-    """Only the history is saved. The fit follows from it and from the settings alone."""
+class Model:
+    """Only the sample is saved. The fit follows from it and from the settings alone."""
 
     judges_each_feature: ClassVar[bool] = False
 
+    training: TrainingSample = nested("history")
+
     def __init__(self, settings: ModelSettings, context: Context) -> None:
         self.settings, self.context = settings, context
-        self.history = TrainingSample(context.width, settings.samples, context.half_life_rows, settings.seed)
+        self.training = TrainingSample(context.width, settings.samples, context.half_life_rows, settings.seed)
         self.fitted: Fitted | None = None
         self._outdated = True
 
@@ -67,16 +69,16 @@ class Model(Learner):
         return Evidence.of_features(np.full(samples.values.shape, np.nan))
 
     def learn(self, local_times: Array, values: Array) -> None:
-        history = self.history
-        history.add(values)
-        # A young model is fitted again each time its history doubles.
-        wait = min(history.seen_at_renewal, self.context.rows(self.settings.refit))
-        if history.seen >= max(history.seen_at_renewal + wait, FIRST_FIT_ROWS, self.context.warmup_rows):
-            history.renew()
+        training = self.training
+        training.add(values)
+        # A young model is fitted again each time the rows that it has seen double.
+        wait = min(training.seen_at_renewal, self.context.rows(self.settings.refit))
+        if training.seen >= max(training.seen_at_renewal + wait, FIRST_FIT_ROWS, self.context.warmup_rows):
+            training.renew()
             self._outdated = True
 
     def _ask_for_fit(self) -> None:
-        settings, sample = self.settings, self.history.sample
+        settings, sample = self.settings, self.training.sample
         columns = self.context.judged & ((sample == sample).sum(0) >= FEATURE_ROWS)
         if columns.any():
             job = partial(Fitted, settings.train, sample, columns, settings.tail_probability, settings.margin)

@@ -5,21 +5,21 @@ import math
 import numpy as np
 
 from agent.frame import Array
-from agent.memory import Learner, PerFeature, Shared
+from agent.saved import per_feature, shared
 
 
-class TrainingSample(Learner):
+class TrainingSample:
     """Keeps the rows of highest random priority (Efraimidis and Spirakis), oldest first.
 
     The sample changes only at `renew`, so that a model can be fitted again, the same, after a restart.
     """
 
-    sample: PerFeature
-    priorities: Shared[Array]
-    candidates: PerFeature
-    candidate_priorities: Shared[Array]
-    seen: Shared[int]
-    seen_at_renewal: Shared[int]
+    sample: Array = per_feature("sample")
+    priorities: Array = shared("priorities")
+    candidates: Array = per_feature("candidates")
+    candidate_priorities: Array = shared("candidate_priorities")
+    seen: int = shared("seen")
+    seen_at_renewal: int = shared("seen_at_renewal")
 
     def __init__(self, width: int, size: int, half_life_rows: float | None, seed: int) -> None:
         self.size, self.seed = size, seed

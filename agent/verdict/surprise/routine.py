@@ -3,7 +3,7 @@
 import numpy as np
 
 from agent.frame import Array, Counts
-from agent.memory import Learner, PerFeature, Shared
+from agent.saved import per_feature, shared
 from agent.schema import MINUTE
 
 SLOT = 10 * MINUTE
@@ -16,12 +16,14 @@ WEEKLY = (WEEK_SLOTS, WEEK_SLOTS * np.arange(1, 4)[:, None] + NEIGHBOURS, 2)
 HOURLY_ROUNDS, HOURLY_NEEDED = 7, 4
 STRETCH_SLOTS, STRETCHES, FEWEST_STRETCHES = 6 * HOUR_SLOTS, 56, 4
 TYPICAL_QUANTILE = 0.6
+LARGEST_SIZE = np.finfo(np.float32).max
 
 
-class Routine(Learner):
-    slots: Shared[Counts]  # The slot that each row of the ring holds, so that gaps need no clearing.
-    sizes: PerFeature
-    evidence: Shared[Array]
+class Routine:
+    # The slot that each row of the ring holds, so that gaps need no clearing.
+    slots: Counts = shared("slots")
+    sizes: Array = per_feature("sizes")
+    evidence: Array = shared("evidence")
 
     def __init__(self, width: int) -> None:
         self.slots, self.evidence = np.full(SLOTS, -(2**62)), np.zeros(SLOTS)
@@ -29,10 +31,10 @@ class Routine(Learner):
 
     def learn(self, local_times: Array, sizes: Array, evidence: Array) -> None:
         slots = (local_times // SLOT).astype(np.int64)
-        starts = np.flatnonzero(np.concatenate([[True], slots[1:] != slots[:-1]]))
+        starts = np.concatenate([[True], slots[1:] != slots[:-1]]).nonzero()[0]
         slots, places = slots[starts], slots[starts] % SLOTS
         same = self.slots[places] == slots
-        peaks = np.minimum(np.fmax(np.fmax.reduceat(sizes, starts), 0), np.finfo(np.float32).max)
+        peaks = np.minimum(np.fmax(np.fmax.reduceat(sizes, starts), 0), LARGEST_SIZE)
         self.sizes[places] = np.maximum(self.sizes[places] * same[:, None], peaks)
         self.evidence[places] = np.maximum(
             self.evidence[places] * same, np.maximum.reduceat(evidence, starts)
@@ -47,7 +49,7 @@ class Routine(Learner):
         usual, unlearned = np.zeros(self.sizes.shape[1]), max(0, now - int(self.slots.max()) - HOUR_SLOTS)
         for period, ago, needed in (hourly, DAILY, WEEKLY):
             last = now - unlearned // period * period  # While learning is frozen, the last rounds stand.
-            usual = np.maximum(usual, np.sort(self._recall(self.sizes, last - ago).max(1), axis=0)[-needed])
+            usual = np.maximum(usual, np.sort(self._recall(self.sizes, last, ago).max(1), axis=0)[-needed])
         return usual
 
     def typical_peak(self, local_time: float) -> float:
@@ -56,12 +58,12 @@ class Routine(Learner):
         age = self._age(now)
         length = min(max(age // FEWEST_STRETCHES, HOUR_SLOTS), STRETCH_SLOTS)
         count = min(max(age // length, FEWEST_STRETCHES), STRETCHES)
-        peaks = self._recall(self.evidence, now - np.arange(count * length)).reshape(count, length).max(1)
+        peaks = self._recall(self.evidence, now, np.arange(count * length)).reshape(count, length).max(1)
         return float(np.sort(peaks)[int(TYPICAL_QUANTILE * (count - 1))])
 
     def _age(self, now: int) -> int:
         return int(np.count_nonzero(self.slots > now - SLOTS))
 
-    def _recall(self, ring: Array, slots: Counts) -> Array:
-        places = slots % SLOTS
-        return (ring[places].T * (self.slots[places] == slots).T).T
+    def _recall(self, ring: Array, last: int, ago: Counts) -> Array:
+        places = last % SLOTS - ago  # Negative ones wrap around by themselves.
+        return (ring[places].T * (self.slots[places] == last - ago).T).T

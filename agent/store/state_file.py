@@ -2,44 +2,25 @@
 
 import json
 import math
-import os
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from agent.errors import UserError
 from agent.incidents.incident import Incident
 from agent.pipeline import State
+from agent.store.files import replacing
+from agent.store.migrations import FORMAT, migrated
 
-FORMAT = 1
 HEADER = "header.json"
 MAX_UNPACKED_BYTES = 2**30
 
 
 class StateError(UserError):
     """The file is there, but it is damaged, or newer than this program."""
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Atomic: whatever happens, the path holds either its old content or all that the block wrote."""
-    draft = path.with_name(f".{path.name}.tmp")
-    try:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None  # The user knows no draft.
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def save_state(path: Path, state: State) -> None:
@@ -74,13 +55,14 @@ def _unpack(archive: zipfile.ZipFile) -> State:
     if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
         raise ValueError("it would unpack to more than 1 GiB")
     header = json.loads(archive.read(HEADER))
-    if header["format"] != FORMAT:
-        raise ValueError(f"it has format {header['format']}, and this version reads format {FORMAT}")
+    if header["format"] not in range(1, FORMAT + 1):
+        raise ValueError(f"it has format {header['format']}, and this version reads formats 1 to {FORMAT}")
     arrays = {}
     for name in header["arrays"]:
         with archive.open(f"{name}.npy") as member:
             arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
             member.read()  # The checksum is verified only at the end.
+    header, arrays = migrated(header, arrays)
     incidents = tuple(Incident.from_json(incident) for incident in header["incidents"])
     step, features = header["step"], header["features"]
     if not (_is_a(step, float) and step > 0 and _is_a((*features, *features.values()), tuple[str, ...])):

@@ -1,13 +1,19 @@
 """What each feature should be, given the others: a ridge regression read off their covariance."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from agent.frame import Array, Mask
-from agent.learning.context import Context
-from agent.memory import Learner, PerFeature
+from agent.saved import nested, per_feature
 from agent.schema import HOUR
 from agent.stats.moments import Comoments
+from agent.verdict.context import VerdictContext
+from agent.verdict.surprise.levels import BEAT, Beats, beats_in
+from agent.verdict.surprise.spread import Lesson, RunningSpread
+from agent.verdict.surprise.views.view import BeatView, Measures
 
+WARMUP = 12 * HOUR
 RIDGE = 0.03  # Keeps a duplicate column from explaining its twin away.
 STEADY = 0.01  # Variation below this share of the level predicts nothing.
 # Values farther out are the other views' business. Unclipped, they would break every relation at once.
@@ -15,34 +21,34 @@ PREDICTING_SIGMAS, LEARNED_SIGMAS = 5, 10
 SAMPLES_PER_FEATURE, REFIT_HOURS, CACHED_PATTERNS = 10, 6, 16
 
 
-class Relation(Learner):
-    unlearned: PerFeature
+class Relation(BeatView):
+    """Catches CPU without traffic, while each stays in its range. Misses a relation that is not linear."""
 
-    def __init__(self, context: Context, beat_rows: int) -> None:
+    name = "relation"
+    reach_sigmas = 8
+    echoes = True
+
+    unlearned: Array = per_feature("unlearned")
+    moments: Comoments = nested("moments")
+
+    def __init__(self, context: VerdictContext) -> None:
+        super().__init__(context)
+        # A relation breaks gradually, and in a short memory its onset would mask the rest.
+        self.spread = RunningSpread(context, max(self.warmup_rows, context.rows(WARMUP)), heeds_today=False)
         half_life = context.half_life_rows
-        self.moments = Comoments(context.width, half_life and half_life / beat_rows)
-        self.judged, self.hour_beats = context.judged, max(1, context.rows(HOUR) // beat_rows)
-        self.unlearned = np.empty((0, context.width))
+        self.moments = Comoments(context.width, half_life and half_life / context.rows(BEAT))
+        self.hour_beats, self.unlearned = beats_in(HOUR, context), np.empty((0, context.width))
         self._scaling: tuple[Array, Array] | None = None
         self._coefficients: dict[bytes, Array] = {}
 
-    def residuals(self, levels: Array) -> Array:
-        mean, spread = self._scaling = self._scaling or self._fit_scaling()
-        z = np.minimum(np.maximum((levels - mean) / spread, -PREDICTING_SIGMAS), PREDICTING_SIGMAS)
-        present = (z == z) & self.judged
-        known, residuals = np.where(present, z, 0), np.full_like(z, np.nan)
-        waiting = present.any(1)
-        while waiting.any():
-            pattern = present[waiting.argmax()]
-            alike = (present == pattern).all(1)
-            residuals[alike] = known[alike] @ self._coefficients_for(pattern, spread)
-            waiting &= ~alike
-        return residuals * spread
+    def measure_beats(self, beats: Beats) -> Measures:
+        if not self.context.learning.frozen:
+            self.unlearned = np.concatenate([self.unlearned, beats.level])
+        expected = beats.level - self._residuals(beats.level)
+        return beats.level, expected, beats.level - expected
 
-    def set_aside(self, levels: Array) -> None:
-        self.unlearned = np.concatenate([self.unlearned, levels])
-
-    def refresh(self) -> None:
+    def learn(self, lesson: Lesson) -> None:
+        super().learn(lesson)
         # The last hour waits, so that a fault's onset is not learned while it unfolds.
         if (ripe := len(self.unlearned) - self.hour_beats) >= REFIT_HOURS * self.hour_beats:
             levels = self.unlearned[:ripe]
@@ -51,6 +57,16 @@ class Relation(Learner):
             clipped = np.clip(levels, mean - reach, mean + reach)
             self.moments.learn(np.where(np.isnan(mean), levels, clipped))
             self.unlearned, self._scaling, self._coefficients = self.unlearned[ripe:], None, {}
+
+    def _residuals(self, levels: Array) -> Array:
+        mean, spread = self._scaling = self._scaling or self._fit_scaling()
+        z = np.minimum(np.maximum((levels - mean) / spread, -PREDICTING_SIGMAS), PREDICTING_SIGMAS)
+        present = (z == z) & self.context.judged
+        known, residuals = np.where(present, z, 0), np.empty_like(z)
+        changes = np.logical_or.reduce(present[1:] != present[:-1], axis=1).nonzero()[0] + 1
+        for start, stop in pairwise([0, *changes.tolist(), len(z)]):  # Stretches with the same gaps.
+            residuals[start:stop] = known[start:stop] @ self._coefficients_for(present[start], spread)
+        return residuals * spread
 
     def _fit_scaling(self) -> tuple[Array, Array]:
         mean, count = self.moments.mean, self.moments.count

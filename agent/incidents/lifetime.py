@@ -1,0 +1,31 @@
+"""How long an incident stays open."""
+
+import math
+
+from agent.learning.context import Context
+from agent.saved import shared
+
+FEWEST_ROWS_TO_ACCEPT = 6
+
+
+class Lifetime:
+    """It is over after `hold` seconds of calm, or if it is still troubled `accept_after` its last news."""
+
+    calm_rows: int = shared("calm_rows")
+    rows_since_news: int = shared("rows_since_news")
+
+    def __init__(self, context: Context, hold: float, accept_after: float) -> None:
+        self.hold_rows = math.ceil(round(hold / context.step, 3))
+        self.accept_rows = max(context.rows(accept_after), FEWEST_ROWS_TO_ACCEPT)
+        self.calm_rows = self.rows_since_news = 0
+
+    @property
+    def is_over(self) -> bool:
+        return self.calm_rows > self.hold_rows if self.calm_rows else self.rows_since_news > self.accept_rows
+
+    def tick(self, is_troubled: bool) -> None:
+        self.calm_rows = 0 if is_troubled else self.calm_rows + 1
+        self.rows_since_news += 1
+
+    def note_news(self) -> None:
+        self.rows_since_news = 0

@@ -1,0 +1,72 @@
+"""Carry what was learned from one set of objects to another.
+
+A restart, a reload, a device that comes or goes and `relearn` are all the same move: build everything afresh,
+then adopt the old arrays for the features that are still the same. `agent.saved` says how a class takes part.
+"""
+
+import inspect
+from collections.abc import Iterator, Mapping, Set
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent.errors import UserError
+from agent.frame import Counts
+from agent.saved import Saved
+
+# A key is the path of declared keys that leads to an array. All before its last slash names its part.
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def dump(learner: object) -> Arrays:
+    """A copy of all that was learned."""
+    return {key: np.array(getattr(owner, attribute)) for key, owner, attribute, _ in _slots(learner)}
+
+
+def adopt(learner: object, saved: Arrays, old: Counts, new: Counts) -> None:
+    """Fill a fresh learner from `saved`, whose features at `old` are its own features at `new`."""
+    slots = list(_slots(learner))
+    _check_keys(saved.keys(), {key for key, *_ in slots})
+    for key, owner, attribute, axes in slots:
+        if key not in saved:
+            continue
+        fresh, learned = getattr(owner, attribute), saved[key]
+        if not axes:
+            setattr(owner, attribute, learned.copy() if isinstance(fresh, np.ndarray) else learned.item())
+            continue
+        shape = learned.shape[:-axes] + fresh.shape[-axes:]
+        merged = fresh if shape == fresh.shape else np.full(shape, np.nan, fresh.dtype)
+        merged[_cells(new, axes)] = learned[_cells(old, axes)]
+        setattr(owner, attribute, merged)
+
+
+def _check_keys(saved: Set[str], wanted: Set[str]) -> None:
+    """A part that both sides have must have the same keys, or something learned would be lost in silence."""
+    shared_parts = {"", *({*map(_part_of, saved)} & {*map(_part_of, wanted)})}
+    for key in sorted(saved ^ wanted):
+        if _part_of(key) in shared_parts:
+            raise UserError(f"its array {key} is {'unknown' if key in saved else 'missing'}")
+
+
+def _part_of(key: str) -> str:
+    return key.rpartition("/")[0]
+
+
+def _cells(features: Counts, axes: int) -> tuple[Any, ...]:
+    return ..., *np.ix_(*[features] * axes)
+
+
+def _slots(owner: object, path: str = "") -> Iterator[tuple[str, object, str, int]]:
+    """Each array's key, its owner and attribute, and its number of feature axes."""
+    for attribute, mark in inspect.getmembers(type(owner), lambda member: isinstance(member, Saved)):
+        value, key = getattr(owner, attribute), path + mark.key
+        if mark.kind == "nested":
+            yield from _slots(value, f"{key}.")
+        elif mark.kind == "array":
+            yield key, owner, attribute, mark.feature_axes
+        elif isinstance(value, dict):
+            for name, part in value.items():
+                yield from _slots(part, f"{key}.{name}/")
+        else:
+            yield from _slots(value, f"{key}/")

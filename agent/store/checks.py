@@ -1,0 +1,33 @@
+"""Whether settings and a state work together, found out now and not in the middle of a run."""
+
+import numpy as np
+
+from agent.errors import UserError
+from agent.frame import Frame
+from agent.pipeline import Pipeline, PipelineSettings, State
+
+
+def try_out(settings: PipelineSettings, step: float, state: State | None, sample: Frame) -> State:
+    """Runs a spare pipeline. Without a state it learns nothing, and so gives a blank one."""
+    pipeline = Pipeline(settings, step, state, fitter=lambda *_: None)
+    pipeline.paused = state is None
+    pipeline.process(sample)
+    return pipeline.state()
+
+
+def check_state(settings: PipelineSettings, step: float, state: State, sample: Frame) -> None:
+    """Raises UserError. A NaN in a sum would never leave it, and the agent would be blind in silence."""
+    blank = try_out(settings, step, None, sample)
+    for name in sorted(state.arrays.keys() & blank.arrays.keys()):
+        saved, model = state.arrays[name], blank.arrays[name]
+        if saved.ndim != model.ndim or not np.can_cast(saved.dtype, model.dtype, "same_kind"):
+            raise UserError(f"its array {name} has the wrong shape or type")
+        starts_as_numbers = model.size and np.isfinite(model).all()
+        if starts_as_numbers and not (saved < np.inf).all():
+            raise UserError(f"its array {name} holds values that are not numbers")
+    try:
+        try_out(settings, step, state, sample)
+    except UserError:
+        raise
+    except Exception as error:  # Arrays that do not fit each other fail in many ways.
+        raise UserError(f"its arrays do not fit together: {error}") from None

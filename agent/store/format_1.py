@@ -1,0 +1,78 @@
+"""From format 1, that of 0.1.0, whose keys were attribute paths and whose views shared their arrays."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+VIEWS = ("burst", "shift", "jitter", "relation", "drift")
+OLD, NEW = "verdict.surprise.", "verdict.surprise.views.each."
+# Each key goes by the first pattern that matches its start. Any other stays, and is refused later.
+RENAMED = {
+    r"panel\.watches\.(\w+)\.fill\.": r"rules.each.\1/fill/",
+    r"panel\.watches\.(\w+)\.(rule\.averages\.[^.]+)\.": r"rules.each.\1/\2/",
+    r"panel\.watches\.(\w+)\.": r"rules.each.\1/",
+    r"panel\.": "rules.",
+    r"runs\.": "verdict.runs.",
+    r"verdict\.floor": "verdict.surprise.band.floor",
+    r"verdict\.accepted": "verdict.incident.accepted",
+    r"verdict\.tracker\.(anchor|reach|farthest|peak_rank)": r"verdict.incident.culprits.\1",
+    r"verdict\.tracker\.(calm_rows|rows_since_news)": r"verdict.incident.lifetime.\1",
+    r"verdict\.tracker\.(?:critical_)?(grave_rows|rows_left)": r"verdict.incident.critical.\1",
+    OLD + "last_time": "verdict.last_time",
+    OLD + "levels": "verdict.surprise.unlearned.expected",
+    OLD + "sizes": "verdict.surprise.unlearned.sizes",
+    OLD + "spread.rows_learned": "verdict.surprise.rows_learned",
+    OLD + "spread.farthest": NEW + "burst/farthest",
+    OLD + "views.tail": "verdict.surprise.levels.samples",
+    OLD + "views.partial": "verdict.surprise.levels.open_beat",
+    OLD + "views.phase": "verdict.surprise.levels.beats_since_median",
+    OLD + "views.(?:drift.)?(beats|rows_into_hour|lately)": r"verdict.surprise.levels.\1",
+    OLD + "views.drift.spread": NEW + "drift/week.stddev",
+    OLD + "views.drift.": NEW + "drift/week.",
+    OLD + "views.relation.": NEW + "relation/",
+}
+
+
+def upgrade(header: dict[str, Any], arrays: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    if not arrays:  # Nothing had been learned.
+        return header, arrays
+    rest = dict(arrays)
+    unstacked = _unstack(rest)
+    return header, {_renamed(key): array for key, array in rest.items()} | unstacked
+
+
+def _renamed(key: str) -> str:
+    for pattern, replacement in RENAMED.items():
+        if match := re.match(pattern, key):
+            return match.expand(replacement) + key[match.end() :]
+    return key
+
+
+def _unstack(arrays: dict[str, Any]) -> dict[str, Any]:
+    """Takes the arrays that held several things out of `arrays`, and gives their pieces."""
+    last, deviations = arrays.pop(OLD + "views.last"), arrays.pop(OLD + "deviations")
+    squares, weights, counts = (
+        arrays.pop(f"{OLD}spread.{name}") for name in ("squares", "weights", "counts")
+    )
+    local_times, evidence, with_routine = arrays.pop(OLD + "facts").T
+    # Routine rows were left out when they were learned, and now are when they are set aside.
+    threshold = np.clip(3 * arrays[OLD + "typical_peak"] + 0.8, 1.3, 3.2)
+    is_routine = (with_routine > threshold) & (evidence < with_routine)
+    deviations = np.where(is_routine[:, None], np.nan, deviations)
+    for_drift = np.full_like(deviations[:1], np.nan)
+    pieces = {
+        "verdict.surprise.views.unlearned": np.concatenate([deviations, for_drift]),
+        "verdict.surprise.unlearned.local_times": local_times,
+        "verdict.surprise.unlearned.evidence": evidence,
+        "verdict.surprise.levels.recent": last[1, 0],  # It stood in the place of the burst's expectation.
+        "verdict.surprise.levels.hours": arrays[OLD + "views.drift.levels"][-7:],
+    }
+    for place, view in enumerate(VIEWS):
+        if view != "burst":
+            pieces[f"{NEW}{view}/held"] = last[:, place]
+        if view != "drift":
+            pieces[f"{NEW}{view}/spread.squares"] = squares[:, place]
+            pieces[f"{NEW}{view}/spread.weights"] = weights[:, place]
+            pieces[f"{NEW}{view}/spread.counts"] = counts[place]
+    return pieces

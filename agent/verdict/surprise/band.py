@@ -1,0 +1,26 @@
+"""The range of values that is usual for a feature, as users are shown it."""
+
+import numpy as np
+
+from agent.features.featureset import FeatureSet
+from agent.frame import Array
+from agent.saved import per_feature
+
+BAND_LOUDNESS = 0.5  # The loudness at which a feature starts to count, and so the edge of its band.
+
+
+class Band:
+    floor: Array = per_feature("floor")  # 0, or −∞ once the feature has been negative.
+
+    def __init__(self, features: FeatureSet) -> None:
+        self.features, self.floor = features, np.zeros(len(features.names))
+
+    def half_width(self, reach: Array) -> Array:
+        return np.maximum(BAND_LOUDNESS * reach, self.features.min_deviation)
+
+    def edges(self, expected: Array, half_width: Array) -> tuple[Array, Array]:
+        floor = np.where(expected < 0, -np.inf, self.floor)
+        return np.maximum(expected - half_width, floor), expected + half_width
+
+    def learn(self, levels: Array) -> None:
+        self.floor[(levels < 0).any(0)] = -np.inf

@@ -1,0 +1,28 @@
+"""From deviations to loudness, and from loudness to evidence."""
+
+import numpy as np
+
+from agent.features.featureset import FeatureSet
+from agent.frame import Array
+
+AUDIBLE = 0.3  # A lower loudness gives no evidence to speak of.
+MAX_LOUDNESS = 1000  # Any change in a constant feature is infinitely far.
+STEEPNESS = 5  # How sharply a feature starts to count as it passes its reach.
+SIZE_WEIGHT, LARGEST_SIZE = 0.4, 16  # What loudness beyond the reach adds, and up to where.
+
+
+def loudness_of(deviation: Array, expected: Array, reach: Array, features: FeatureSet) -> Array:
+    """0 where the deviation is unknown, too small to matter, or the way that the feature ignores."""
+    size = np.abs(deviation)
+    counts = (size > features.margin(expected)) & (deviation * features.ignored_way <= 0) & features.judged
+    return np.fmax(np.minimum(size * counts / reach, MAX_LOUDNESS), 0)
+
+
+def evidence_of(loudness: Array, features: FeatureSet) -> Array:
+    """Nearly 0 below a loudness of 1 and about 1 above it. Size adds slowly, so breadth outweighs it.
+
+    Where a smallest deviation says what matters, size can be trusted, and one feature can alarm on any host.
+    """
+    power = np.minimum(loudness, LARGEST_SIZE) ** STEEPNESS
+    for_size = np.log1p(power) * np.where(features.min_deviation, 1, SIZE_WEIGHT) / STEEPNESS
+    return power / (1 + power) + for_size

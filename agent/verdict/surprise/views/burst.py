@@ -1,0 +1,45 @@
+"""The level of the last seconds, against the expected level."""
+
+import numpy as np
+
+from agent.frame import Array
+from agent.saved import nested, per_feature
+from agent.verdict.context import VerdictContext
+from agent.verdict.surprise.levels import Block
+from agent.verdict.surprise.spread import Lesson, RunningSpread
+from agent.verdict.surprise.views.view import Measures, View
+
+REACH_RECORDS = 2
+RECORD_ROWS = 250  # The farthest of fewer means little.
+
+
+class Burst(View):
+    """Catches a spike or a drop to zero, as soon as it has lasted `sustain`. Misses what comes gradually."""
+
+    name = "burst"
+    reach_sigmas = 14
+
+    spread: RunningSpread = nested("spread")
+    farthest: Array = per_feature("farthest")  # The record outside incidents; it fades with the long memory.
+
+    def __init__(self, context: VerdictContext) -> None:
+        super().__init__(context)
+        # The first samples have nothing to deviate from, and the warm-up includes them.
+        warmup_rows = max(1, context.warmup_rows - context.rows(context.settings.sustain))
+        self.spread, self.farthest = RunningSpread(context, warmup_rows), np.zeros(context.width)
+
+    def measure(self, block: Block) -> Measures:
+        return block.level, block.expected, block.level - block.expected
+
+    def reach(self) -> Array:
+        """CPU on a busy host has no room for 14σ. Given a smallest deviation, twice the record will do."""
+        has_record = (self.context.features.min_deviation > 0) & (self.spread.counts >= RECORD_ROWS)
+        return np.minimum(super().reach(), np.where(has_record, REACH_RECORDS * self.farthest, np.inf))
+
+    def learn(self, lesson: Lesson) -> None:
+        super().learn(lesson)
+        faded = self.farthest * self.spread.keep.item(0) ** len(lesson.sizes)
+        self.farthest = np.maximum(faded, np.maximum.reduce(lesson.sizes[~lesson.in_incident], initial=0))
+
+    def rows_to_warm_up(self) -> Array:
+        return np.maximum(self.spread.warmup_rows - self.spread.counts, 0)

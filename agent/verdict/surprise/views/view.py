@@ -1,0 +1,72 @@
+"""What a view is. Most derive from `BeatView`, and give a name, a reach and `measure_beats`."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from agent.frame import Array, Mask
+from agent.saved import nested, per_feature
+from agent.verdict.context import VerdictContext
+from agent.verdict.surprise.levels import BEAT, Beats, Block
+from agent.verdict.surprise.spread import Lesson, RunningSpread, Spread
+
+# What was seen, what was expected, and the deviation: signed, in the feature's own unit, NaN if unknown.
+Measures = tuple[Array, Array, Array]
+
+
+class View(ABC):
+    name: ClassVar[str]  # In incidents, and in the state file.
+    reach_sigmas: ClassVar[float]  # Real tails are far heavier than a Gaussian's.
+    # A fault in one feature makes others loud here too. So only the loudest counts, and it is blamed last.
+    echoes: ClassVar[bool] = False
+    # An incident holds on to what this view expected. Otherwise it holds on to the expected level.
+    sets_anchor: ClassVar[bool] = False
+
+    spread: Spread = nested("spread")  # It also knows the view's warm-up.
+
+    def __init__(self, context: VerdictContext) -> None:
+        self.context = context
+
+    @abstractmethod
+    def measure(self, block: Block) -> Measures | Array:
+        """Each of the three is n × d. Every block is measured once, in order."""
+
+    def reach(self) -> Array:
+        """For each feature, the deviation that is far out; NaN while the view cannot judge it."""
+        return self.spread.sigma() * self.reach_sigmas
+
+    def learn(self, lesson: Lesson) -> None:
+        self.spread.learn(lesson)
+
+    def accept(self, features: Mask) -> None:  # noqa: B027
+        """These features' change is the new normal. A view that follows within hours need do nothing."""
+
+    def forget_recent(self) -> None:  # noqa: B027
+        """After a gap, what came before it is no guide to the next sample."""
+
+
+class BeatView(View):
+    """A view that moves once a beat, and holds its measures in between."""
+
+    held: Array = per_feature("held")  # 3 × 1 × d.
+
+    def __init__(self, context: VerdictContext) -> None:
+        super().__init__(context)
+        self.warmup_rows = max(context.warmup_rows, context.learning.min_samples * context.rows(BEAT))
+        self.spread = RunningSpread(context, self.warmup_rows)
+        self.forget_recent()
+
+    @abstractmethod
+    def measure_beats(self, beats: Beats) -> Measures:
+        """Each of the three has a row for each beat."""
+
+    def measure(self, block: Block) -> Array:
+        by_beat = self.held
+        if block.beats:
+            by_beat = np.concatenate([by_beat, self.measure_beats(block.beats)], axis=1)
+            self.held = by_beat[:, -1:]
+        return by_beat.take(block.beats_done, axis=1)
+
+    def forget_recent(self) -> None:
+        self.held = np.full((3, 1, self.context.width), np.nan)
