@@ -159,7 +159,9 @@ class Pipeline:
     def forget(self, features: Iterable[str] | None = None) -> None:
         """Start afresh on these features, or on everything, which works whatever was learned."""
         state = State(self.step) if features is None else self.state()
-        changed = dict.fromkeys(state.features.keys() & (features or ()), "forgotten")
+        changed = dict.fromkeys(
+            state.features.keys() & (features or ()), "forgotten"
+        )  # No feature is so defined.
         self._inherited = replace(state, features={**state.features, **changed})
         stages, self._stages = self._stages, None
         if stages:

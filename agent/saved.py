@@ -2,7 +2,7 @@
 
     count: Array = per_feature("count")
 
-The attribute may be renamed freely. The key may not: a released one changes only with a migration.
+The attribute may be renamed freely. A released key, or a part's name, changes only with a migration.
 """
 
 from typing import Any, Literal, NamedTuple

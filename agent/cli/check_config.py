@@ -25,11 +25,8 @@ def run(arguments: argparse.Namespace) -> int:
     from agent.sources.host.sampler import FEATURE_NAMES, HostSampler
 
     config: Config | FleetConfig
-    config = (
-        load(arguments.file, FleetConfig)
-        if has_section(arguments.file, "fleet")
-        else load(arguments.file, Config)
-    )
+    is_fleet = has_section(arguments.file, "fleet")
+    config = load(arguments.file, FleetConfig) if is_fleet else load(arguments.file, Config)
     try:
         if isinstance(config, FleetConfig):
             features, settings = FleetQueries(config).features, config.as_for_one_host()

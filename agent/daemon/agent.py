@@ -83,12 +83,8 @@ class Agent:
         except OSError as error:
             log.error("maintenance and relearn will not work: %s: %s", self._folder.path, error.strerror)
         with self._server:
-            log.info(
-                "hostsigma %s is serving %s with its state in %s",
-                __version__,
-                self._server.url,
-                self._folder.path,
-            )
+            url, folder = self._server.url, self._folder.path
+            log.info("hostsigma %s is serving %s with its state in %s", __version__, url, folder)
             self._advise()
             notify("READY=1")
             self._schedule.run(signals, self._tick, self._reload, first_after=self._schedule.interval)
@@ -159,10 +155,8 @@ class Agent:
         try:
             self._folder.note_maintenance(end)
         except OSError as error:
-            return {
-                "end": end,
-                "warning": f"a restart would undo this: {self._folder.path}: {error.strerror}",
-            }
+            warning = f"a restart would undo this: {self._folder.path}: {error.strerror}"
+            return {"end": end, "warning": warning}
         return {"end": end}
 
     def _relearn(self, patterns: list[str]) -> list[str]:

@@ -25,7 +25,7 @@ class Health:
 
 def families(poll: Snapshot, health: Health) -> Iterator[Family]:
     yield from _peer_families(poll.peers)
-    answered = poll.time > 0 and not health.error
+    is_fine = poll.time > 0 and not health.error
     names = tuple((group.name,) for group in poll.groups)
     for name, text, values in (
         ("hosts", "Hosts in the last answer.", [g.hosts for g in poll.groups]),
@@ -35,11 +35,7 @@ def families(poll: Snapshot, health: Health) -> Iterator[Family]:
     ):
         yield Family(f"hostsigma_fleet_group_{name}", text, values, PEER[:1], names)
     for name, text, value in (
-        (
-            "fleet_last_poll_successful",
-            "1 if the last poll got a whole answer and none is overdue.",
-            answered,
-        ),
+        ("fleet_last_poll_successful", "1 if the last poll got a whole answer and none is overdue.", is_fine),
         ("fleet_last_success_timestamp_seconds", "When a poll last did, or 0.", poll.time),
         ("fleet_poll_failures_total", "Polls that did not.", health.failures),
         ("fleet_poll_duration_seconds", "How long the last poll took.", health.poll_seconds),

@@ -18,7 +18,7 @@ class Lead:
     expected: float
     lower: float
     upper: float
-    score: float
+    score: float  # Unlike the verdict's, this is 1 at the edge of the band.
 
     def __str__(self) -> str:
         return f"{self.feature} {figure(self.seen)}, usually {figure(self.lower)} to {figure(self.upper)}"
@@ -39,7 +39,7 @@ class Incident:
     start: float
     peak_score: float
     critical: bool
-    rules: tuple[str, ...]
+    rules: tuple[str, ...]  # And views.
     leads: tuple[Lead, ...]  # Worst first.
     processes: tuple[Process, ...] = ()
     end: float | None = None

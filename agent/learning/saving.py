@@ -43,7 +43,7 @@ def adopt(learner: object, saved: Arrays, old: Counts, new: Counts) -> None:
 
 def _check_keys(saved: Set[str], wanted: Set[str]) -> None:
     """A part that both sides have must have the same keys, or something learned would be lost in silence."""
-    shared_parts = {"", *({*map(_part_of, saved)} & {*map(_part_of, wanted)})}
+    shared_parts = {"", *set(map(_part_of, saved)).intersection(map(_part_of, wanted))}
     for key in sorted(saved ^ wanted):
         if _part_of(key) in shared_parts:
             raise UserError(f"its array {key} is {'unknown' if key in saved else 'missing'}")

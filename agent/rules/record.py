@@ -1,4 +1,4 @@
-"""A sample breaks a record if it lies beyond all that is remembered, in any of three views of its feature."""
+"""A sample breaks a record if it lies beyond all that is remembered, in any of three aspects."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from agent.schema import DAY, HOUR, WEEK, NonNegative, PositiveDuration, Range
 from agent.stats.gaussian import nonzero
 from agent.stats.windows import median
 
-VIEWS = VALUE, LEVEL, MISFIT = range(3)
+ASPECTS = VALUE, LEVEL, MISFIT = range(3)
 # Each median spans at least this long and this many samples.
 LEVEL_WINDOW, MISFIT_WINDOW = (HOUR, 12), (4 * HOUR, 48)
 MAX_MEDIAN_SAMPLES = 64
@@ -80,35 +80,35 @@ class PastDays:
 
 
 class Extremes:
-    """The lowest and highest of each view over about the last `rows` rows, and how many values they cover."""
+    """Each aspect's lowest and highest over about the last `rows` rows, and how many values they cover."""
 
     newest_rows: int = shared("newest_rows")
-    lows: Array = per_feature("lows")  # Generation × view × d, newest first.
+    lows: Array = per_feature("lows")  # Generation × aspect × d, newest first.
     highs: Array = per_feature("highs")
     counts: Array = per_feature("counts")
 
     def __init__(self, width: int, rows: int) -> None:
         self.generation_rows, self.newest_rows = rows / GENERATIONS, 0
-        self.lows, self.highs = np.full((2, GENERATIONS, len(VIEWS), width), np.nan)
+        self.lows, self.highs = np.full((2, GENERATIONS, len(ASPECTS), width), np.nan)
         self.counts = np.zeros_like(self.lows)
 
     def bounds(self, min_count: int) -> tuple[Array, Array]:
         known = self.counts.sum(0) >= min_count
         return np.fmin.reduce(self.lows), np.where(known, np.fmax.reduce(self.highs), np.nan)
 
-    def learn(self, views: Array) -> None:
+    def learn(self, aspects: Array) -> None:
         if self.newest_rows >= self.generation_rows:
             for table, empty in ((self.lows, np.nan), (self.highs, np.nan), (self.counts, 0)):
                 table[1:], table[0] = table[:-1], empty
             self.newest_rows = 0
-        self.lows[0] = np.fmin(self.lows[0], np.fmin.reduce(views))
-        self.highs[0] = np.fmax(self.highs[0], np.fmax.reduce(views))
-        self.counts[0] += (views == views).sum(0)
-        self.newest_rows += len(views)
+        self.lows[0] = np.fmin(self.lows[0], np.fmin.reduce(aspects))
+        self.highs[0] = np.fmax(self.highs[0], np.fmax.reduce(aspects))
+        self.counts[0] += (aspects == aspects).sum(0)
+        self.newest_rows += len(aspects)
 
 
 class Record:
-    """Catches what a series has not done for weeks, whatever its distribution. The views are:
+    """Catches what a series has not done for weeks, whatever its distribution. The aspects are:
 
     - value: the sample itself;
     - level: how far the last hour's median lies outside those of the past days at this time;
@@ -120,7 +120,7 @@ class Record:
 
     judges_each_feature: ClassVar[bool] = True
 
-    unlearned_views: Array = per_feature("unlearned_views")
+    unlearned_aspects: Array = per_feature("unlearned_views")
     unlearned_levels: Array = per_feature("unlearned_levels")
     level: RunningMedian = nested("level")
     misfit: RunningMedian = nested("misfit")
@@ -134,7 +134,7 @@ class Record:
         self.misfit = RunningMedian(context, *MISFIT_WINDOW)
         self.past_values, self.past_levels = PastDays(context), PastDays(context)
         self.extremes = Extremes(context.width, max(context.rows(settings.memory), settings.memory_samples))
-        self.unlearned_views = np.empty((0, len(VIEWS), context.width))
+        self.unlearned_aspects = np.empty((0, len(ASPECTS), context.width))
         self.unlearned_levels = np.empty((0, context.width))
 
     def score(self, samples: Samples) -> Evidence:
@@ -143,25 +143,25 @@ class Record:
         outside = levels - np.clip(levels, np.fmin.reduce(past_levels), np.fmax.reduce(past_levels))
         residuals = values - median(self.past_values.at(samples.local_times))
         misfits = self.misfit.advance(np.abs(residuals))
-        views = np.stack([values, outside, misfits], axis=1)
+        aspects = np.stack([values, outside, misfits], axis=1)
         if not self.context.learning.frozen:
-            self.unlearned_views = np.concatenate([self.unlearned_views, views])
+            self.unlearned_aspects = np.concatenate([self.unlearned_aspects, aspects])
             self.unlearned_levels = np.concatenate([self.unlearned_levels, levels])
 
         low, high = self.extremes.bounds(self.context.warmup_rows)
         low[MISFIT] = 0  # To fit better than ever is no fault.
         middle, reach = (low + high) / 2, (high - low) * (0.5 + self.margin)
-        scores = np.abs(views - middle) / nonzero(reach, values[:, None])
+        scores = np.abs(aspects - middle) / nonzero(reach, values[:, None])
         expected = middle[VALUE], values - outside, values - misfits * np.sign(residuals)
         scores *= np.stack([samples.matters(each) for each in expected], axis=1)
         return Evidence.of_features(np.where(values == values, np.fmax.reduce(scores, axis=1), np.nan))
 
     def learn(self, local_times: Array, values: Array) -> None:
         # Rows that were waiting when learning was frozen never come.
-        views, levels = self.unlearned_views[-len(values) :], self.unlearned_levels[-len(values) :]
-        # A sample that was withheld or replaced since it was scored sets no record in any view.
-        kept = values == views[:, VALUE]
-        self.extremes.learn(np.where(kept[:, None], views, np.nan))
+        aspects, levels = self.unlearned_aspects[-len(values) :], self.unlearned_levels[-len(values) :]
+        # A sample that was withheld or replaced since it was scored sets no record in any aspect.
+        kept = values == aspects[:, VALUE]
+        self.extremes.learn(np.where(kept[:, None], aspects, np.nan))
         self.past_values.learn(local_times, values)
         self.past_levels.learn(local_times, np.where(kept, levels, np.nan))
-        self.unlearned_views, self.unlearned_levels = self.unlearned_views[:0], self.unlearned_levels[:0]
+        self.unlearned_aspects, self.unlearned_levels = self.unlearned_aspects[:0], self.unlearned_levels[:0]

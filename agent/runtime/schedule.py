@@ -1,11 +1,12 @@
 """The main loop of a service."""
 
+import os
 import signal
 import time
 from collections.abc import Callable
 
 from agent.runtime.signals import Signals
-from agent.runtime.systemd import notify, watchdog_seconds
+from agent.runtime.systemd import notify
 
 
 class Schedule:
@@ -15,7 +16,7 @@ class Schedule:
         self.interval, self.missed_ticks = interval, 0
         self._last_tick = time.monotonic()
         # The watchdog hears from this loop alone, thrice in its period, however long the interval is.
-        self._ping_every = watchdog_seconds() / 3
+        self._ping_every = int(os.environ.get("WATCHDOG_USEC", 0)) / 3e6 or float("inf")
         self._next_ping = self._last_tick + self._ping_every
 
     def is_ticking(self) -> bool:

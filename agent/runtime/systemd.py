@@ -10,8 +10,3 @@ def notify(message: str) -> None:
     if address := os.environ.get("NOTIFY_SOCKET"):
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line:
             line.sendto(message.encode(), socket.MSG_DONTWAIT, address.replace("@", "\0", address[0] == "@"))
-
-
-def watchdog_seconds() -> float:
-    """How long systemd waits for a sign of life; infinite if it does not."""
-    return int(os.environ.get("WATCHDOG_USEC", 0)) / 1e6 or float("inf")

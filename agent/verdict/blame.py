@@ -71,10 +71,10 @@ class Blamer:
         view, each = np.where(direct.max(0) >= 1, direct, by_view).argmax(0), np.arange(len(rank))
         measures = np.array([readings.seen, readings.expected, readings.reach])
         seen, expected, reach = measures[:, view, each]
-        lower, upper = self.band.edges(expected, self.band.half_width(reach))
-        figures = np.array([seen, expected, lower, upper, loudness / BAND_LOUDNESS]).T
-        anchor = measures[:, self._anchor_view[view], each]
-        return Blame((*loud_views, *flagged_rules), loudness, rank, figures, *anchor)
+        edges = self.band.edges(expected, self.band.half_width(reach))
+        figures = np.array([seen, expected, *edges, loudness / BAND_LOUDNESS]).T
+        level, usual_level, reach = measures[:, self._anchor_view[view], each]
+        return Blame((*loud_views, *flagged_rules), loudness, rank, figures, level, usual_level, reach)
 
     def _counted(self, readings: Readings) -> Array:
         return readings.loudness * bool(self.weights.surprise)

@@ -8,7 +8,7 @@ CRITICAL_EVIDENCE, CRITICAL_AFTER = 6.3, MINUTE
 
 
 class CriticalTier:
-    """It takes a minute of heavy evidence, and lasts for as long as half of that weight remains."""
+    """It takes a minute of heavy evidence in all, and lasts for as long as half of that weight remains."""
 
     grave_rows: int = shared("grave_rows")
     rows_left: int = shared("rows_left")

@@ -77,13 +77,8 @@ def _log(event: Event) -> None:
     incident = event.incident
     if event.kind == "closed":
         lasted = format_duration(round(max(0, event.time - incident.start)))
-        log.info(
-            "incident %d ended as %s after %s: %s",
-            incident.number,
-            incident.outcome,
-            lasted,
-            incident.explain(),
-        )
+        fate = f"{incident.outcome} after {lasted}"
+        log.info("incident %d ended as %s: %s", incident.number, fate, incident.explain())
         return
     change = {"opened": "opened", "joined": "spread", "escalated": "became critical"}[event.kind]
     level = logging.ERROR if incident.critical else logging.WARNING

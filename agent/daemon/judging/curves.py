@@ -30,12 +30,8 @@ class RecentCurves:
         time = frame.times.item(-1)
         while self.points and self.points[-1].time >= time:  # The clock was set back.
             self.points.pop()
-        curves = (
-            np.fmin.reduce(frame.values),
-            np.fmax.reduce(frame.values),
-            verdict.lower[-1],
-            verdict.upper[-1],
-        )
+        extremes = np.fmin.reduce(frame.values), np.fmax.reduce(frame.values)
+        curves = *extremes, verdict.lower[-1], verdict.upper[-1]
         with np.errstate(over="ignore"):
             self.points.append(Point(time, frame.names, np.array(curves, np.float32)))
 

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from agent.config.scalars import nearest
 from agent.config.settings import Config
@@ -131,9 +132,8 @@ class Monitor:
             self._config = config
             self._pipeline = Pipeline(config, config.sampling.interval, state, self._fitter)
             self._pipeline.paused = paused
-            judged = self._pipeline.features_for(self._frame.names)
-            muted = set(self._names) - {n for n, s in judged.settings.items() if s.mode == "judge"}
-            self._drop_features(muted)
+            features = self._pipeline.features_for(self._frame.names)
+            self._drop_features(set(self._names).difference(compress(features.names, features.judged)))
 
     def pause(self, seconds: float) -> float | None:
         """Begin, prolong or, with 0, end maintenance. Gives its end."""

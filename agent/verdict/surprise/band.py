@@ -6,7 +6,7 @@ from agent.features.featureset import FeatureSet
 from agent.frame import Array
 from agent.saved import per_feature
 
-BAND_LOUDNESS = 0.5  # The loudness at which a feature starts to count, and so the edge of its band.
+BAND_LOUDNESS = 0.5  # At the band's edge. Beyond it, a feature shares the blame for an incident.
 
 
 class Band:

@@ -7,7 +7,7 @@ from agent.frame import Array
 
 AUDIBLE = 0.3  # A lower loudness gives no evidence to speak of.
 MAX_LOUDNESS = 1000  # Any change in a constant feature is infinitely far.
-STEEPNESS = 5  # How sharply a feature starts to count as it passes its reach.
+STEEPNESS = 5  # How sharply a feature's evidence rises as it passes its reach.
 SIZE_WEIGHT, LARGEST_SIZE = 0.4, 16  # What loudness beyond the reach adds, and up to where.
 
 

@@ -44,7 +44,7 @@ class Scorer:
     local_times: Array = shared("unlearned.local_times")
     evidence: Array = shared("unlearned.evidence")
     expected: Array = per_feature("unlearned.expected")
-    sizes: Array = per_feature("unlearned.sizes")
+    audible: Array = per_feature("unlearned.sizes")  # Each feature's largest audible deviation.
 
     def __init__(self, context: VerdictContext) -> None:
         self.context, self.features = context, context.features
@@ -64,19 +64,19 @@ class Scorer:
 
     def score(self, rows: Rows) -> Surprises:
         block = self.levels.advance(rows.raw)
-        readings, sizes = self.views.read(block)
+        readings, audible = self.views.read(block)
         loudest = np.maximum.reduce(readings.loudness)
         evidence = with_routine = np.zeros(len(rows))
         if np.count_nonzero(loudest):
             by_feature = evidence_of(loudest, self.features)
             with_routine = np.add.reduce(by_feature, axis=1)
-            evidence = self._without_routine(rows.local_times, sizes, by_feature, with_routine)
+            evidence = self._without_routine(rows.local_times, audible, by_feature, with_routine)
         if not self.context.learning.frozen:
             self.views.set_aside(readings, (with_routine > self.threshold) & (evidence < with_routine))
             self.local_times = np.concatenate([self.local_times, rows.local_times])
             self.evidence = np.concatenate([self.evidence, evidence])
             self.expected = np.concatenate([self.expected, block.expected])
-            self.sizes = np.concatenate([self.sizes, sizes])
+            self.audible = np.concatenate([self.audible, audible])
 
         half_width = self.band.half_width(readings.reach[MAIN])
         # Within the smallest deviation a feature has no loudness, yet it is more or less strange.
@@ -97,7 +97,7 @@ class Scorer:
         self.views.learn(self.levels.end_hours(), self.expected, in_incident, maturity)
         if len(self.local_times):
             self.band.learn(self.expected)
-            self.routine.learn(self.local_times, self.sizes, self.evidence)
+            self.routine.learn(self.local_times, self.audible, self.evidence)
             self.typical_peak = self.routine.typical_peak(self.local_times[-1])
             self.rows_learned += len(self.local_times)
         self._clear()
@@ -108,16 +108,16 @@ class Scorer:
 
     def _clear(self) -> None:
         self.local_times = self.evidence = np.empty(0)
-        self.expected = self.sizes = np.empty((0, self.context.width))
+        self.expected = self.audible = np.empty((0, self.context.width))
 
-    def _without_routine(self, local_times: Array, sizes: Array, by_feature: Array, whole: Array) -> Array:
+    def _without_routine(self, local_times: Array, audible: Array, by_feature: Array, whole: Array) -> Array:
         """An event is routine only if all of it is. With one new feature in it, all of it counts."""
         if not np.count_nonzero(notable := whole > NOTABLE):
             return whole
         evidence, slots = whole.copy(), local_times // SLOT
         for slot in set(slots[notable].tolist()):
             rows = notable & (slots == slot)
-            is_new = sizes[rows] > ROUTINE_TOLERANCE * self.routine.usual_sizes(slot * SLOT)
+            is_new = audible[rows] > ROUTINE_TOLERANCE * self.routine.usual_sizes(slot * SLOT)
             leftover = (by_feature[rows] * is_new).sum(1)
             evidence[rows] = np.where(leftover < ROUTINE_LEFTOVER * self.threshold, leftover, whole[rows])
         return evidence

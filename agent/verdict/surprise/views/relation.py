@@ -81,7 +81,7 @@ class Relation(BeatView):
             cells = np.ix_(present, present)
             correlation = self.moments.joint_covariance[cells] / np.outer(spread[present], spread[present])
             precision = np.linalg.inv(correlation + RIDGE * np.eye(len(correlation)))
-            coefficients = np.zeros((len(present), len(present))) + np.where(present, 0, np.nan)
+            coefficients = np.tile(np.where(present, 0, np.nan), (len(present), 1))
             coefficients[cells] = precision / precision.diagonal()
             self._coefficients[key] = coefficients
         return self._coefficients[key]

@@ -67,17 +67,18 @@ class ViewStack:
     def set_aside(self, readings: Readings, is_routine: Mask) -> None:
         """Neither a routine job nor memory that a reboot frees may pass for a feature's usual spread."""
         sizes = np.abs(readings.deviation)
-        sizes[readings.deviation * self.features.ignored_way > readings.reach] = sizes[:, is_routine] = np.nan
+        is_ignored = readings.deviation * self.features.ignored_way > readings.reach
+        sizes[is_ignored | is_routine[:, None]] = np.nan
         self.unlearned = np.concatenate([self._unlearned(), sizes], axis=1)
 
-    def learn(self, hours: Array, levels: Array, in_incident: Mask, maturity: float) -> None:
+    def learn(self, hours: Array, expected: Array, in_incident: Mask, maturity: float) -> None:
         """On a young host one incident would be much of all that is known, so its rows weigh less."""
         sigmas = np.array([view.spread.long_term_sigma() for view in self.views])
-        least = STEADY * np.fmin.reduce(np.abs(levels), initial=np.nan)
+        least = STEADY * np.fmin.reduce(np.abs(expected), initial=np.nan)
         units = np.maximum(np.where(sigmas > 0, sigmas, np.inf), least)
         clips = np.where(in_incident, INCIDENT_CLIP, CLIP)[:, None] * units[:, None]
         sizes = self._unlearned()
-        counts, sizes = np.ones(len(levels)) @ (sizes == sizes), np.fmin(np.fmax(sizes, 0), clips)
+        counts, sizes = np.ones(len(expected)) @ (sizes == sizes), np.fmin(np.fmax(sizes, 0), clips)
         squares = np.where(in_incident, maturity**2, 1.0) @ (sizes * sizes)
         for view, *own in zip(self.views, sizes, squares, counts, strict=True):
             view.learn(Lesson(hours, in_incident, *own))
