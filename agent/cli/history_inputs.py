@@ -18,7 +18,7 @@ from agent.offline.inputs.history import History
 from agent.offline.inputs.labels import Truth, read_spans, truth_of
 from agent.offline.inputs.loading import Reading, read_file, read_server
 from agent.offline.training import begin, check_features, fitting, initial_state, train, with_frozen
-from agent.offline.tune.splitting import Part
+from agent.offline.tune.splitting import Part, Parts, split
 from agent.pipeline import Pipeline
 from agent.schema import MINUTE, WEEK, SettingError
 from agent.sources.table.reader import TableOptions
@@ -71,6 +71,26 @@ class Inputs:
         table = self.table if labelled else replace(self.table, needs_label_column=False)
         history = read_file(path, Reading(table, self.arguments.step))
         return Part(history, self.truth(history))
+
+    def parts(self) -> Parts:
+        """For `tune`. Beside one of --train and --validation, INPUT is the other."""
+        arguments = self.arguments
+        given = [arguments.input, arguments.train, arguments.validation]
+        is_split = arguments.input and not (arguments.train or arguments.validation or arguments.test)
+        if not is_split and sum(map(bool, given)) != 2:
+            raise UserError("give INPUT to be split, or the parts: --train F --validation F [--test F]")
+        history = self.history() if arguments.input else None
+        whole = [Part(history, self.truth(history))] if history else []
+        if is_split:
+            return split(whole[0], arguments.seed)
+        training = self.part(arguments.train, labelled=False) if arguments.train else whole[0]
+        validation = self.part(arguments.validation) if arguments.validation else whole[0]
+        test = self.part(arguments.test) if arguments.test else None
+        if test and validation.history.label and not (test.history.label or arguments.labels):
+            raise UserError(f"{test.history.source}: there are no labels")
+        if len({part.history.timed for part in (training, validation, test) if part}) > 1:
+            raise UserError("only some of the parts have a time column")
+        return Parts(training, validation, test)
 
     def truth(self, history: History) -> Truth:
         truth = truth_of(history, self.spans)

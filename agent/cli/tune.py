@@ -30,13 +30,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from agent.cli.history_inputs import Inputs
-    from agent.cli.tune_parts import read_parts
     from agent.offline.tune.advice import as_yaml
     from agent.offline.tune.plan import Request, tune
     from agent.store.state_file import save_state
 
     inputs = Inputs(arguments)
-    parts = read_parts(inputs)
+    parts = inputs.parts()
     has_labels = bool(parts.validation.history.label or arguments.labels)
     budget = arguments.pages_per_week or (None if has_labels else USUAL_BUDGET)
     keeps_state = bool(arguments.save_state)
