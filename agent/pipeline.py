@@ -206,6 +206,6 @@ class Pipeline:
             [old_places.get(f, -1) for f in zip(features.names, features.definitions, strict=True)]
         )
         if len(new := np.flatnonzero(old >= 0)):
-            adopt(stages, state.arrays, old[new], new)
+            adopt(stages, state.arrays, old[new], new, optional="rules.each.")
         self._stages, self._inherited = stages, State(self.step)
         return stages

@@ -90,7 +90,7 @@ class Inputs:
             raise UserError(f"{test.history.source}: there are no labels")
         if len({part.history.timed for part in (training, validation, test) if part}) > 1:
             raise UserError("only some of the parts have a time column")
-        return Parts(training, validation, test)
+        return Parts(training, validation, test, bool(validation.history.label))
 
     def truth(self, history: History) -> Truth:
         truth = truth_of(history, self.spans)

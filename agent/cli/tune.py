@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     inputs = Inputs(arguments)
     parts = inputs.parts()
-    has_labels = bool(parts.validation.history.label or arguments.labels)
+    has_labels = parts.has_label_column or bool(arguments.labels)
     budget = arguments.pages_per_week or (None if has_labels else USUAL_BUDGET)
     keeps_state = bool(arguments.save_state)
     request = Request(arguments.rule, arguments.by, budget, arguments.frozen, has_labels, keeps_state)

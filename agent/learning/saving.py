@@ -24,10 +24,10 @@ def dump(learner: object) -> Arrays:
     return {key: np.array(getattr(owner, attribute)) for key, owner, attribute, _ in _slots(learner)}
 
 
-def adopt(learner: object, saved: Arrays, old: Counts, new: Counts) -> None:
+def adopt(learner: object, saved: Arrays, old: Counts, new: Counts, optional: str) -> None:
     """Fill a fresh learner from `saved`, whose features at `old` are its own features at `new`."""
     slots = list(_slots(learner))
-    _check_keys(saved.keys(), {key for key, *_ in slots})
+    _check_keys(saved.keys(), {key for key, *_ in slots}, optional)
     for key, owner, attribute, axes in slots:
         if key not in saved:
             continue
@@ -41,12 +41,14 @@ def adopt(learner: object, saved: Arrays, old: Counts, new: Counts) -> None:
         setattr(owner, attribute, merged)
 
 
-def _check_keys(saved: Set[str], wanted: Set[str]) -> None:
-    """A part that both sides have must have the same keys, or something learned would be lost in silence."""
-    shared_parts = {"", *set(map(_part_of, saved)).intersection(map(_part_of, wanted))}
+def _check_keys(saved: Set[str], wanted: Set[str], optional: str) -> None:
+    """Any whole part may be new. Only one whose name starts with `optional` may be gone, by the config."""
+    saved_parts, wanted_parts = {"", *map(_part_of, saved)}, set(map(_part_of, wanted))
     for key in sorted(saved ^ wanted):
-        if _part_of(key) in shared_parts:
-            raise UserError(f"its array {key} is {'unknown' if key in saved else 'missing'}")
+        if key in wanted and _part_of(key) in saved_parts:
+            raise UserError(f"its array {key} is missing")
+        if key in saved and (_part_of(key) in wanted_parts or not key.startswith(optional)):
+            raise UserError(f"its array {key} is unknown")
 
 
 def _part_of(key: str) -> str:

@@ -1,7 +1,7 @@
 """One score from the surprise, and from any rules that the user counts in."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from agent.rules.runner import RuleResult
 MAX_SCORE = 1000  # To a rule, any change in a constant feature is infinitely far.
 
 
-@dataclass(frozen=True)
-class Weights:
+class Weights(NamedTuple):
     """The user's sensitivity is in each of them."""
 
     surprise: float

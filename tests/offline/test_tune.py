@@ -173,3 +173,12 @@ def test_the_guide(tmp_path):
     promised = re.findall(r"^# test +(.*)", (tmp_path / "demo/epsilon.yaml").read_text(), re.M)
     found = re.findall(r"^gaussian +(.*)", done.stdout, re.M)[-2:]
     assert [line.split() for line in found] == [line.split() for line in promised] != []
+
+
+def test_a_file_that_is_split_keeps_its_column_of_labels(cli, tmp_path):
+    values = np.random.default_rng(0).normal(10, 1, 3000)
+    labels = np.arange(3000) % 500 >= 495
+    rows = (f"{1_700_000_000 + 60 * n},{values[n] + 80 * labels[n]},{labels[n]:d}\n" for n in range(3000))
+    (tmp_path / "labelled.csv").write_text("time,x,label\n" + "".join(rows))
+    result = cli("tune", "labelled.csv", "--rule", "three_sigma", "--json").json
+    assert result["goal"] == "the best F1 by sample"

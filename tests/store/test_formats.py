@@ -90,6 +90,7 @@ def test_no_key_can_be_lost_unnoticed():
     ("change", "cause"),
     [
         (lambda keys: [*keys, "verdict.mood"], "verdict.mood is unknown"),
+        (lambda keys: [*keys, "verdict.surprise.views.each.old/held"], "each.old/held is unknown"),
         (lambda keys: [*keys, "panel.watches.knn.mood"], "rules.each.knn/mood is unknown"),
         (lambda keys: [k for k in keys if k != "verdict.tracker.anchor"], "anchor is missing"),
         (lambda keys: [k for k in keys if k != "verdict.surprise.facts"], "facts is missing"),

@@ -148,3 +148,12 @@ def test_sensitivity_multiplies_the_score():
     before = ~host.during(20 * HOUR + 1)
     np.testing.assert_allclose(keen.score[before], 3 * usual.score[before])
     assert (blamed(none), blamed(some)) == ([], ["heap"])
+
+
+def test_a_duplicate_column_does_not_double_a_broken_relation():
+    host = Host(4 * DAY, cycle=5 * HOUR)
+    host["work"][:] += np.interp(host.age / HOUR, [79, 80], [0, 0.15])
+    host.columns["percent"] = 100 * host["work"]
+    leads = [lead.feature for lead in host.judge(sensitivity=2)[1][0].leads]
+    assert "work" in leads
+    assert "percent" not in leads

@@ -1,7 +1,6 @@
 """What to tune and for which goal, given what the user asked for and what the history allows."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from agent.config.settings import Config
 from agent.errors import UserError
@@ -17,8 +16,7 @@ from agent.pipeline import State
 Unit = Literal["sample", "incident"]
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """None leaves a choice to the plan."""
 
     detector: str | None

@@ -28,6 +28,7 @@ class Parts:
     training: Part
     validation: Part
     test: Part | None
+    has_label_column: bool
 
 
 def split(whole: Part, seed: int) -> Parts:
@@ -47,6 +48,5 @@ def split(whole: Part, seed: int) -> Parts:
     # A series' test part is reached through the validation part, as the live agent would reach it.
     before_test = VALIDATION if truth.timed else TEST
     chosen = places == TRAINING, places == VALIDATION, places >= before_test
-    return Parts(
-        *(Part(whole.history.where(c), truth.scoring(places == p).where(c)) for p, c in enumerate(chosen))
-    )
+    parts = [Part(whole.history.where(c), truth.scoring(places == p).where(c)) for p, c in enumerate(chosen)]
+    return Parts(parts[TRAINING], parts[VALIDATION], parts[TEST], bool(whole.history.label))

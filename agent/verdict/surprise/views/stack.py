@@ -61,7 +61,8 @@ class ViewStack:
             audible = np.fmax(np.fmax.reduce(np.abs(deviation) * (loudness > AUDIBLE)), 0)
             for view, own in zip(self.views, loudness, strict=True):
                 if view.echoes:
-                    own *= own >= np.maximum.reduce(own, axis=1, keepdims=True) * TIE
+                    first = (own >= np.maximum.reduce(own, axis=1, keepdims=True) * TIE).argmax(1)
+                    own *= np.arange(own.shape[1]) == first[:, None]
         return Readings(seen, expected, deviation, reach, loudness), audible
 
     def set_aside(self, readings: Readings, is_routine: Mask) -> None:

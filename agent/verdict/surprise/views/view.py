@@ -16,7 +16,7 @@ Measures = tuple[Array, Array, Array]
 
 
 class View(ABC):
-    name: ClassVar[str]  # In incidents and the state file. To rename it takes a migration, or it relearns.
+    name: ClassVar[str]  # In incidents and the state file. To rename it takes a migration.
     reach_sigmas: ClassVar[float]  # Real tails are far heavier than a Gaussian's.
     # A fault in one feature makes others loud here too. So only the loudest counts, and it is blamed last.
     echoes: ClassVar[bool] = False
