@@ -24,8 +24,8 @@ from agent.rules.runner import RuleResult
 from agent.saved import nested
 from agent.schema import SettingError
 from agent.verdict.context import VerdictContext
+from agent.verdict.result import VerdictResult
 from agent.verdict.settings import VerdictSettings
-from agent.verdict.tracker import VerdictResult
 from agent.verdict.verdict import Verdict
 
 STEP_TOLERANCE = 0.05
@@ -112,7 +112,7 @@ class Pipeline:
                 f"the state was learned at a step of {state.step:g}s, and the samples' is {step:g}s"
             )
         self.settings, self.step = settings, state.step if state else step
-        self.paused = False  # While it is set, nothing is judged or learned.
+        self.paused = False  # While it is set, nothing is learned, and only exhaustion is judged.
         self._log = IncidentLog(state.incidents if state else ())
         self._clock, self._fitter = LocalClock(settings.timezone), fitter
         self._inherited = state or State(step)
@@ -169,12 +169,13 @@ class Pipeline:
 
     def drop_muted(self, columns: tuple[str, ...], time: float) -> list[Event]:
         """Take muted and forgotten features out of the open incident now, and not with the next frame."""
-        self._stages_for(columns).verdict.tracker.drop_muted(time)
+        self._stages_for(columns).verdict.drop_muted(time)
         return self._log.take_events()
 
     def dismiss(self, time: float) -> list[Event]:
-        """End the open incident now, if there is one."""
-        self._log.close(time, "dismissed")
+        """Maintenance begins: end the open incident now, unless it has a harm that pages even then."""
+        if not (self._stages and self._stages.verdict.assessor.standing(is_paused=True)):
+            self._log.close(time, "dismissed")
         return self._log.take_events()
 
     def name_processes(self, number: int, processes: tuple[Process, ...]) -> None:

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from agent.cli.history_inputs import Inputs
-    from agent.offline.evaluate.evaluation import evaluate
+    from agent.offline.evaluate.evaluation import TIERS, evaluate
     from agent.offline.evaluate.figures import errors, tables
     from agent.offline.terminal import tell
 
@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
     if outside := len(truth.spans) - len(truth.incidents) if truth.timed else 0:
         tell(f"{outside:,} labelled incident(s) lie outside the rows that are scored, and are left out")
     pipeline = inputs.pipeline(history)
-    names = [*(["verdict", "critical"] if history.timed else []), *pipeline.settings.rules.enabled()]
+    names = [*(TIERS if history.timed else []), *pipeline.settings.rules.enabled()]
     listed = arguments.rule or (
         "gaussian" if "gaussian" in names and not history.timed else (names or ["gaussian"])[0]
     )

@@ -28,6 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     reply = call(arguments.state_dir, "maintenance", seconds=seconds)
     if reply["end"]:
         print(f"Verdicts and learning are paused until {local_time(reply['end'])}.")
+        print("Only memory or a disk that is about to run out still pages.")
     else:
         print("Verdicts and learning are running.")
     if "warning" in reply:

@@ -10,7 +10,7 @@ from agent.web.settings import DEFAULT_LISTEN
 
 DEFAULT_URL = f"http://{DEFAULT_LISTEN}"
 # As monitoring plugins have them: OK, warning, critical, unknown.
-EXIT_CODES = {"normal": 0, "warming_up": 0, "maintenance": 0, "anomaly": 1, "critical": 2}
+EXIT_CODES = {"normal": 0, "warming_up": 0, "maintenance": 0, "anomaly": 1, "warning": 1, "critical": 2}
 UNKNOWN = 3
 MAX_REPLY_BYTES = 2**24
 
@@ -21,9 +21,7 @@ def add_state_dir(parser: argparse._ActionsContainer) -> None:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "Exit codes: 0 no incident, 1 anomaly, 2 critical, 3 the agent is stalled or out of reach."
-    )
+    parser.epilog = "Exit codes: 0 no incident, 1 anomaly or warning, 2 critical, 3 stalled or out of reach."
     where = parser.add_mutually_exclusive_group()
     add_state_dir(where)
     where.add_argument("--url", help=f"ask over HTTP instead, as at {DEFAULT_URL}")

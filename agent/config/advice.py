@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 
 from agent.config.scalars import nearest
+from agent.features.built_in import BUILT_IN_DERIVED, MEANINGS
 from agent.features.featureset import FeatureSet
-from agent.features.settings import BUILT_IN_DERIVED, matches
+from agent.features.settings import FeatureSettings, matches
 from agent.pipeline import PipelineSettings
+
+_BUILT_IN_WORK = {feature.work for feature in MEANINGS.values()}
 
 
 def advice(config: PipelineSettings, columns: tuple[str, ...]) -> Iterator[str]:
@@ -22,3 +25,20 @@ def advice(config: PipelineSettings, columns: tuple[str, ...]) -> Iterator[str]:
     for pattern in config.features:
         if pattern not in features.unmet and not any(matches(name, pattern) for name in known):
             yield f"features.{pattern} matches no feature here; the nearest is {nearest(pattern, known)}"
+    for name, feature in features.settings.items():
+        yield from (f"features.{name}: {cause}" for cause in _unusable_meaning(feature, features.names))
+
+
+def _unusable_meaning(feature: FeatureSettings, names: tuple[str, ...]) -> Iterator[str]:
+    kind, has_limit = (
+        feature.harm_kind,
+        feature.warning_above is not None or feature.critical_above is not None,
+    )
+    if kind == "exhaustion" and not feature.ceiling:
+        yield "exhaustion needs a ceiling"
+    if kind in ("saturation", "errors") and not has_limit:
+        yield f"{kind} needs warning_above or critical_above"
+    if kind in ("exhaustion", "silence") and has_limit:
+        yield f"its limits do nothing, as its harm is {kind}; for limits alone, give it `harm: saturation`"
+    if kind and feature.work and set(feature.work).isdisjoint(names) and feature.work not in _BUILT_IN_WORK:
+        yield f"its work is no feature here; the nearest is {nearest(feature.work[0], names)}"

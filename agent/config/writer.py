@@ -21,13 +21,25 @@ def dump(settings: object, unless_as_in: object = None) -> str:
 
 def feature_table(features: Mapping[str, FeatureSettings]) -> str:
     """As a YAML comment, so that it can follow a dump."""
-    rows = [["feature", "mode", "direction", "min_deviation", "relative", "transform"]]
+    rows = [["feature", "mode", "direction", "min_deviation", "relative", "transform", "harm"]]
     for name, feature in features.items():
         detail = {"log": f"log(x + {feature.offset:g})", "power": f"x ** {feature.power:g}"}
         limits = f"{feature.min_deviation:g}", f"{feature.min_relative_deviation:g}"
         transform = detail.get(str(feature.transform), str(feature.transform))
-        rows.append([printable(name), str(feature.mode), str(feature.direction), *limits, transform])
+        rows.append(
+            [printable(name), str(feature.mode), str(feature.direction), *limits, transform, _harm(feature)]
+        )
     return "\n".join(f"# {line}" for line in aligned(rows))
+
+
+def _harm(feature: FeatureSettings) -> str:
+    limits = {
+        "ceiling": feature.ceiling,
+        "warning": feature.warning_above,
+        "critical": feature.critical_above,
+    }
+    given = [f"{name} {limit:g}" for name, limit in limits.items() if limit is not None]
+    return ", ".join([feature.harm_kind, *given]) if feature.harm_kind else "-"
 
 
 def _plain(value: Any, hint: Any, usual: Any = None) -> Any:

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from agent.errors import UserError
+from agent.features.built_in import BUILT_IN_DERIVED, resolve
 from agent.features.expression import Expression
-from agent.features.settings import BUILT_IN_DERIVED, FeatureSettings, resolve
+from agent.features.settings import FeatureSettings
 from agent.features.transforms import Transforms
 from agent.frame import Array, Frame, Rows, Samples
 
 MAX_FEATURES = 1000
-LARGEST_VALUE = 1e100  # Beyond it squares overflow; such a value counts as missing.
+LARGEST_VALUE = 1e100  # Beyond it squares overflow, so a larger value counts as this.
 
 
 class FeatureSet:
@@ -49,12 +50,14 @@ class FeatureSet:
 
         features = list(self.settings.values())
         self.transforms = Transforms(features)
+        self.is_sampled = np.array([name not in self.derived for name in self.names])
         self.judged = np.array([feature.mode == "judge" for feature in features])
         self.rises_matter = self.judged & [feature.direction != "down" for feature in features]
         self.falls_matter = self.judged & [feature.direction != "up" for feature in features]
         self.ignored_way = 1.0 * self.falls_matter - self.rises_matter  # −1 down, 1 up, 0 neither.
         self.min_deviation = np.array([feature.min_deviation for feature in features], float)
         self.min_relative_deviation = np.array([f.min_relative_deviation for f in features], float)
+        self.at_most = np.array([f.at_most or f.ceiling or np.inf for f in features])
         self._reach = np.where([self.rises_matter, self.falls_matter], 0, [[-np.inf], [np.inf]])[:, None]
 
     @property
@@ -73,13 +76,14 @@ class FeatureSet:
 
     def rows(self, frame: Frame, local_times: Array) -> Rows:
         raw = self._with_derived(frame.values).take(self._kept, axis=1)
-        return Rows(frame.times, local_times, np.where(np.abs(raw) <= LARGEST_VALUE, raw, np.nan))
+        return Rows(frame.times, local_times, _bounded(raw))
 
     def transformed(self, rows: Rows) -> Samples:
         raw, margin = rows.raw, self.margin(rows.raw)
         values, low, high = self.transforms.apply(np.array([raw, raw - margin, raw + margin]))
-        values[~(np.abs(values) <= LARGEST_VALUE)] = np.nan
-        return Samples(rows.times, rows.local_times, raw, values, low + self._reach[0], high + self._reach[1])
+        return Samples(
+            rows.times, rows.local_times, raw, _bounded(values), low + self._reach[0], high + self._reach[1]
+        )
 
     def margin(self, raw: Array) -> Array:
         """The smallest deviation that matters at these levels."""
@@ -95,3 +99,8 @@ class FeatureSet:
         for name, expression in self.derived.items():
             columns[name][:] = expression.evaluate(columns)
         return whole
+
+
+def _bounded(values: Array) -> Array:
+    """An infinity, as from a division by 0, is missing."""
+    return np.minimum(np.maximum(values, -LARGEST_VALUE), LARGEST_VALUE) + values * 0

@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from agent.features.built_in import BUILT_IN_DERIVED
 from agent.features.featureset import FeatureSet
-from agent.features.settings import BUILT_IN_DERIVED, FeatureSettings
+from agent.features.settings import FeatureSettings
 from agent.fleet import robust
 from agent.fleet.settings import FleetConfig, FleetSettings
 from agent.frame import Array, Frame, Mask, Samples

@@ -1,12 +1,24 @@
 """An incident, and how it reads."""
 
 from dataclasses import asdict, dataclass
+from enum import IntEnum
 from typing import Any, Literal
 
+from agent.incidents.harm import Harm
 from agent.text import figure
 
 # "dismissed": its end was not seen, through maintenance, relearning, muting, an outage or missing values.
 Outcome = Literal["recovered", "accepted", "dismissed"]
+EventKind = Literal["opened", "joined", "escalated", "closed"]
+
+
+class Tier(IntEnum):
+    """Each implies those below it."""
+
+    NONE = 0
+    ANOMALY = 1  # An incident is open.
+    WARNING = 2  # Worth a ticket.
+    CRITICAL = 3  # Worth waking someone.
 
 
 @dataclass(frozen=True)
@@ -44,10 +56,27 @@ class Incident:
     processes: tuple[Process, ...] = ()
     end: float | None = None
     outcome: Outcome | None = None
+    warning: bool = False  # Like `critical`, whether it ever was.
+    harms: tuple[Harm, ...] = ()  # Those that last first, and the gravest first.
 
-    def explain(self) -> str:
-        """Names are as the outside gave them, so escape the result for where it goes."""
-        parts = [str(lead) for lead in self.leads[:3]]
+    @property
+    def tier(self) -> Tier:
+        """The highest that it has reached."""
+        return Tier.CRITICAL if self.critical else Tier.WARNING if self.warning else Tier.ANOMALY
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """Those of its harms, and then its leads."""
+        return tuple(
+            dict.fromkeys([*(h.feature for h in self.harms), *(lead.feature for lead in self.leads)])
+        )
+
+    def explain(self, first: str | None = None) -> str:
+        """It leads with the feature `first`. Names are as the outside gave them, so escape the result."""
+        texts = {lead.feature: str(lead) for lead in self.leads} | {h.feature: str(h) for h in self.harms}
+        parts = [texts[name] for name in sorted(self.features, key=lambda name: name != first)[:3]]
+        if self.warning and not self.harms:
+            parts[:1] = [f"an unexplained change lasts: {part}" for part in parts[:1]]
         parts += [f"top process {process.name} ({process.pid})" for process in self.processes[:1]]
         return "; ".join(parts)
 
@@ -60,14 +89,16 @@ class Incident:
             "rules": tuple(fields["rules"]),
             "leads": tuple(Lead(**lead) for lead in fields["leads"]),
             "processes": tuple(Process(**process) for process in fields["processes"]),
+            "harms": tuple(Harm(**harm) for harm in fields["harms"]),
         }
         return cls(**{**fields, **nested})
 
 
 @dataclass(frozen=True)
 class Event:
-    """An incident is escalated when it becomes critical, and joined when it gains a leading feature."""
+    """An incident is escalated when it reaches a higher tier, and joined by a new harm or feature."""
 
-    kind: Literal["opened", "joined", "escalated", "closed"]
+    kind: EventKind
     time: float
     incident: Incident
+    feature: str | None = None  # What the news is about.

@@ -4,8 +4,10 @@ import math
 
 from agent.learning.context import Context
 from agent.saved import shared
+from agent.schema import MINUTE
 
 FEWEST_ROWS_TO_ACCEPT = 6
+SAME_NEWS = MINUTE  # Features that follow each other within this are one piece of news.
 
 
 class Lifetime:
@@ -13,11 +15,13 @@ class Lifetime:
 
     calm_rows: int = shared("calm_rows")
     rows_since_news: int = shared("rows_since_news")
+    last_felt: float = shared("last_felt")  # When the fault was last to be seen, which is where it ends.
 
     def __init__(self, context: Context, hold: float, accept_after: float) -> None:
         self.hold_rows = math.ceil(round(hold / context.step, 3))
         self.accept_rows = max(context.rows(accept_after), FEWEST_ROWS_TO_ACCEPT)
-        self.calm_rows = self.rows_since_news = 0
+        self.news_rows = context.rows(SAME_NEWS)
+        self.calm_rows, self.rows_since_news, self.last_felt = 0, 0, math.nan
 
     @property
     def is_over(self) -> bool:
@@ -27,5 +31,7 @@ class Lifetime:
         self.calm_rows = 0 if is_troubled else self.calm_rows + 1
         self.rows_since_news += 1
 
-    def note_news(self) -> None:
-        self.rows_since_news = 0
+    def note_news(self) -> bool:
+        """Whether it is worth telling."""
+        since, self.rows_since_news = self.rows_since_news, 0
+        return since >= self.news_rows

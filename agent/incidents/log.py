@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
-from agent.incidents.incident import Event, Incident, Lead, Outcome, Process
+from agent.incidents.harm import Harm
+from agent.incidents.incident import Event, EventKind, Incident, Outcome, Process
 
 KEPT_INCIDENTS = 100
 
@@ -22,21 +23,32 @@ class IncidentLog:
     def total(self) -> int:
         return self.incidents[-1].number if self.incidents else 0
 
-    def open(self, time: float, peak_score: float, rules: tuple[str, ...], leads: tuple[Lead, ...]) -> None:
-        incident = Incident(self.total + 1, time, peak_score, False, rules, leads)
+    def open(self, time: float) -> None:
+        """Blank, and not yet announced."""
+        incident = Incident(self.total + 1, time, 0, False, (), ())
         self.incidents = [*self.incidents[1 - KEPT_INCIDENTS :], incident]
-        self.announce("opened", time)
 
     def revise(self, **changes: Any) -> None:
         self.incidents[-1] = replace(self.incidents[-1], **changes)
 
+    def note_harms(self, harms: tuple[Harm, ...]) -> None:
+        """Those that last now. Each of the others is kept as ended, and each as critical if it ever was."""
+        earlier = {harm.feature: harm for harm in self.incidents[-1].harms}
+        lasting = [
+            replace(harm, critical=earlier.pop(harm.feature, harm).critical or harm.critical)
+            for harm in harms
+        ]
+        ended = sorted((replace(harm, ended=True) for harm in earlier.values()), key=lambda h: not h.critical)
+        self.revise(harms=(*lasting, *ended))
+
     def close(self, time: float, outcome: Outcome) -> None:
         if incident := self.current:
+            self.note_harms(())
             self.revise(end=max(time, incident.start), outcome=outcome)
             self.announce("closed", time)
 
-    def announce(self, kind: Literal["opened", "joined", "escalated", "closed"], time: float) -> None:
-        self._events.append(Event(kind, time, self.incidents[-1]))
+    def announce(self, kind: EventKind, time: float, feature: str | None = None) -> None:
+        self._events.append(Event(kind, time, self.incidents[-1], feature))
 
     def name_processes(self, number: int, processes: tuple[Process, ...]) -> None:
         self.incidents = [

@@ -10,6 +10,8 @@ from agent.frame import Array, Mask, rows_in
 from agent.schema import DAY, HOUR, MINUTE, Duration, PositiveDuration, Range
 from agent.stats.moments import Moments
 
+CLIP_SIGMAS = 30  # No healthy tail reaches this far, and a lasting change still widens it within a few runs.
+
 # Given a rule's name, a job that can be pickled, and where to deliver the job's result.
 Fitter = Callable[[str, Callable[[], Any], Callable[[Any], None]], None]
 
@@ -25,7 +27,7 @@ class LearningSettings:
     warmup: Duration = 5 * MINUTE
     min_samples: Annotated[int, Range(2, 10**9)] = 30
     refresh: Duration = 4 * HOUR  # The longest that baselines stay as they are; 0 learns after every sample.
-    flagged: Literal["keep", "skip", "missing", "mean"] = "keep"
+    flagged: Literal["clip", "keep", "skip", "missing", "mean"] = "clip"
     frozen: bool = False
 
 
@@ -54,3 +56,11 @@ class Context:
     def warm_mean(self, moments: Moments) -> Array:
         """The mean of each feature that is past its warm-up, and NaN for the others."""
         return np.where(moments.count >= self.warmup_rows, moments.mean, np.nan)
+
+    def to_learn(self, moments: Moments, values: Array) -> Array:
+        """With `flagged: clip`, held near the mean, so that one wild spike cannot hide faults for months."""
+        if self.learning.flagged != "clip":
+            return values
+        mean, stddev = self.warm_mean(moments), moments.stddev
+        reach = np.where(stddev > 0, CLIP_SIGMAS * stddev, np.nan)
+        return np.where(np.abs(values - mean) > reach, mean + np.copysign(reach, values - mean), values)

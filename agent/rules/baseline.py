@@ -25,5 +25,5 @@ class Baseline:
         return self._fit
 
     def learn(self, values: Array) -> None:
-        self.moments.learn(values)
+        self.moments.learn(self.context.to_learn(self.moments, values))
         self._fit = None

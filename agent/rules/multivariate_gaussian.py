@@ -48,7 +48,7 @@ class MultivariateGaussian:
         return density_evidence(self.settings, distances, matters, (z == z).any(1))
 
     def learn(self, local_times: Array, values: Array) -> None:
-        self.moments.learn(values)
+        self.moments.learn(self.context.to_learn(self.moments, values))
         self._fit = None
 
     def _refit(self) -> Multivariate:

@@ -82,7 +82,7 @@ class RuleRunner:
 
     def _set_aside(self, samples: Samples, flags: Mask) -> None:
         values = samples.values
-        if self.learning.flagged != "keep":
+        if self.learning.flagged not in ("keep", "clip"):
             # A row that is left out stays as a gap, so that time still passes for the rule.
             unwanted = flags.any(1, keepdims=True) if self.learning.flagged == "skip" else flags
             values = np.where(unwanted & (values == values), self.fill.mean if self.fill else np.nan, values)

@@ -18,7 +18,8 @@ RENAMED = {
     r"verdict\.accepted": "verdict.incident.accepted",
     r"verdict\.tracker\.(anchor|reach|farthest|peak_rank)": r"verdict.incident.culprits.\1",
     r"verdict\.tracker\.(calm_rows|rows_since_news)": r"verdict.incident.lifetime.\1",
-    r"verdict\.tracker\.(?:critical_)?(grave_rows|rows_left)": r"verdict.incident.critical.\1",
+    r"verdict\.tracker\.grave_rows": "verdict.incident.lasting.rows",
+    r"verdict\.tracker\.critical_rows_left": "verdict.incident.lasting.rows_left",
     OLD + "last_time": "verdict.last_time",
     OLD + "levels": "verdict.surprise.unlearned.expected",
     OLD + "sizes": "verdict.surprise.unlearned.sizes",
@@ -35,11 +36,30 @@ RENAMED = {
 
 
 def upgrade(header: dict[str, Any], arrays: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    # What was critical was a large surprise, which is at least a warning.
+    incidents = [
+        incident | {"warning": incident["critical"], "harms": []} for incident in header["incidents"]
+    ]
+    header = header | {"incidents": incidents}
     if not arrays:  # Nothing had been learned.
         return header, arrays
     rest = dict(arrays)
     unstacked = _unstack(rest)
-    return header, {_renamed(key): array for key, array in rest.items()} | unstacked
+    return header, {_renamed(key): array for key, array in rest.items()} | unstacked | _added(arrays)
+
+
+def _added(arrays: dict[str, Any]) -> dict[str, Any]:
+    """What format 1 did not know. Harm is a part of its own, and starts afresh."""
+    zeros, grave_rows = np.zeros_like(arrays["verdict.floor"]), arrays["verdict.tracker.grave_rows"]
+    return {
+        "verdict.surprise.routine.utc_offset": np.array(np.nan),
+        "verdict.surprise.routine.clock_change": np.zeros(2, np.int64),
+        "verdict.incident.lifetime.last_felt": arrays[OLD + "last_time"],
+        "verdict.incident.lasting.was_large": np.array(grave_rows > 0),
+        "verdict.incident.lasting.new_rows": grave_rows,
+        **{f"verdict.incident.lasting.{name}": zeros for name in ("sizes", "known_sizes", "known_at")},
+        **{f"{NEW}{view}/spread.first_sigma": zeros for view in VIEWS if view != "drift"},
+    }
 
 
 def _renamed(key: str) -> str:

@@ -37,8 +37,7 @@ class Blamer:
         self._view_names = [view.name for view in views]
         self._anchor_view = np.array([place if v.sets_anchor else MAIN for place, v in enumerate(views)])
         # View × d. A ratio, like a view that echoes, only repeats a feature that is loud by itself.
-        is_sampled = [name not in self.features.derived for name in self.features.names]
-        self._is_direct = np.outer([not view.echoes for view in views], is_sampled)
+        self._is_direct = np.outer([not view.echoes for view in views], self.features.is_sampled)
 
     def with_onsets(self, surprises: Surprises, row: int) -> Readings:
         """The row's readings, with features that have only just moved, though they gave no evidence yet.

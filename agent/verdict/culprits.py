@@ -3,6 +3,7 @@
 The expected levels follow a fault within minutes, so without these anchors a lasting fault would fall silent.
 """
 
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -33,15 +34,30 @@ class Culprits:
     def members(self) -> Mask:
         return self.peak_rank > 0
 
-    def add(self, blame: Blame) -> tuple[list[Lead], bool]:
-        """Gives the features that are worse than before, and whether a loud one is new to the incident."""
+    def add(self, blame: Blame, earlier: tuple[Lead, ...]) -> tuple[tuple[Lead, ...], str | None]:
+        """Gives the incident's leads, and the worst loud feature that is new to it."""
         counts = blame.loudness >= min(BAND_LOUDNESS, blame.loudness.max())
         joining, worse = counts & ~self.members, counts & (blame.rank > self.peak_rank)
         self.anchor[joining], self.reach[joining] = blame.usual_level[joining], blame.reach[joining]
-        self.peak_rank[worse], self.farthest[worse] = blame.rank[worse], (blame.level - self.anchor)[worse]
-        names, figures = compress(self.features.names, worse), np.nan_to_num(blame.figures[worse]).tolist()
-        leads = [Lead(name, *own) for name, own in zip(names, figures, strict=True)]
-        return leads, bool((joining & (blame.loudness >= 1)).any())
+        distance = blame.level - self.anchor
+        revised = worse | (counts & (distance / self.farthest > 1))
+        self.peak_rank[worse], self.farthest[revised] = blame.rank[worse], distance[revised]
+
+        leads = {lead.feature: lead for lead in earlier}
+        for name, figures in zip(
+            compress(self.features.names, revised),
+            np.nan_to_num(blame.figures[revised]).tolist(),
+            strict=True,
+        ):
+            # What was usual is told as it was before the fault.
+            lead = Lead(name, *figures)
+            leads[name] = (
+                replace(leads[name], seen=lead.seen, score=max(lead.score, leads[name].score))
+                if name in leads
+                else lead
+            )
+        news = blame.rank * (joining & (blame.loudness >= 1))
+        return self.in_order(*leads.values()), self.features.names[news.argmax()] if news.any() else None
 
     def keep_only(self, features: Mask) -> None:
         self.anchor[~features], self.peak_rank[~features] = np.nan, 0
@@ -49,6 +65,18 @@ class Culprits:
     def still_away(self, seen: Array) -> Mask:
         deviation = seen - self.anchor
         return (deviation / self.farthest > BACK) & (np.abs(deviation) > BAND_LOUDNESS * self.reach)
+
+    def are_back(self, level: Array) -> bool:
+        """False too if their levels never left, as in a broken relation."""
+        has_left = np.abs(self.farthest) > BAND_LOUDNESS * self.reach
+        return bool(has_left[self.peak_rank.argmax()] and not self.still_away(level).any())
+
+    def distances(self, level: Array, lately: Array) -> Array:
+        """From the anchors, or from the last hours' level if that is nearer. 0 for those that are back."""
+        return np.fmin(np.abs(level - self.anchor), np.abs(level - lately)) * self.still_away(level)
+
+    def let_go(self) -> None:
+        self.anchor[:] = np.nan
 
     def anchored_evidence(self, seen: Array) -> float:
         loudness = np.abs(seen - self.anchor) / self.reach

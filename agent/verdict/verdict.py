@@ -1,4 +1,4 @@
-"""The verdict: the host's surprise, and any rules that the user counts in, turned into incidents."""
+"""The verdict: harm, surprise and any rules that the user counts in, turned into incidents."""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -9,12 +9,15 @@ from agent.frame import Mask, Rows, joined
 from agent.incidents.log import IncidentLog
 from agent.learning.runs import Runs
 from agent.rules.ruleset import PendingRules
-from agent.saved import nested, shared
+from agent.saved import nested, parts, shared
 from agent.schema import MINUTE
 from agent.verdict.blame import Blamer
 from agent.verdict.context import VerdictContext
+from agent.verdict.harm.assessor import Assessor, Harms
+from agent.verdict.lasting import LastingSurprise
+from agent.verdict.result import VerdictResult
 from agent.verdict.surprise.scorer import Scorer
-from agent.verdict.tracker import Tracker, VerdictResult
+from agent.verdict.tracker import Tracker
 from agent.verdict.weights import Weights
 
 GAP, GAP_STEPS = 30 * MINUTE, 5  # Whichever is longer. A step of the clock counts as one too.
@@ -22,6 +25,7 @@ GAP, GAP_STEPS = 30 * MINUTE, 5  # Whichever is longer. A step of the clock coun
 
 class Verdict:
     scorer: Scorer = nested("surprise")
+    assessor: Assessor = parts("harm")
     tracker: Tracker = nested("incident")
     runs: Runs = nested("runs")
     last_time: float = shared("last_time")
@@ -32,35 +36,39 @@ class Verdict:
         self.log, self.is_frozen = log, context.learning.frozen
         self.gap = max(GAP, GAP_STEPS * context.step)
         self.longest_outage = max(settings.accept_after, self.gap)
-        self.weights = Weights(
+        weights = Weights(
             settings.sensitivity * settings.surprise_weight,
             {name: settings.sensitivity * weight for name, weight in rule_weights.items()},
         )
-        self.scorer, self.runs = Scorer(context), Runs(context)
-        self.tracker = Tracker(context, log, Blamer(self.scorer, self.weights))
+        self.scorer, self.assessor, self.runs = Scorer(context), Assessor(context), Runs(context)
+        lasting = LastingSurprise(context, self.assessor.is_watching)
+        self.tracker = Tracker(context, log, Blamer(self.scorer, weights), lasting)
         self.last_time, self.in_incident = np.nan, np.empty(0, bool)
         self._is_new = True
 
     def judge(self, rows: Rows, rules: PendingRules) -> VerdictResult:
         times, results = rows.times, []
-        if self._is_new:
-            self.tracker.drop_muted(times.item(0))
-            self._is_new = False
+        was_harmed = self._begin(rows, is_paused=False)
+        harms = self.assessor.assess(rows, is_paused=False)
+        recoveries = [row for row, (a, b) in enumerate(pairwise([was_harmed, *harms])) if a and not b]
         after_gaps = (np.abs(times[1:] - times[:-1]) > self.gap).nonzero()[0] + 1
-        for start, stop in pairwise([0, *after_gaps.tolist(), len(rows)]):
-            self._resume(times.item(start))
+        for start, stop in pairwise(sorted({0, *recoveries, *after_gaps.tolist(), len(rows)})):
+            self._resume(times.item(start), start in recoveries)
             self.last_time = times.item(stop - 1)
             for part, ends_run in self.runs.cut(start, stop):
-                results.append(self._judge_within_run(rows[part], rules[part]))
+                results.append(self._judge_within_run(rows[part], harms[part], rules[part]))
                 if ends_run:
                     self.learn()
         return joined(results)
 
     def pause(self, rows: Rows) -> VerdictResult:
-        """Planned work may change anything, so what came before it is no guide to what follows."""
-        self.log.close(rows.times.item(0), "dismissed")
-        self.scorer.forget_recent()
-        return VerdictResult.silent(rows.raw)
+        """Nothing is learned, so what follows planned work is set against what came before it."""
+        self._begin(rows, is_paused=True)
+        self.last_time = rows.times.item(-1)
+        return self.tracker.follow_paused(rows, self.assessor.assess(rows, is_paused=True))
+
+    def drop_muted(self, time: float) -> None:
+        self.tracker.drop_muted(time, self.assessor.standing(is_paused=False))
 
     def learn(self) -> None:
         """End the run."""
@@ -70,15 +78,23 @@ class Verdict:
         self.in_incident = self.in_incident[:0]
         self.runs.end()
 
-    def _resume(self, time: float) -> None:
+    def _begin(self, rows: Rows, is_paused: bool) -> Harms:
+        if self._is_new:
+            self.drop_muted(rows.times.item(0))
+            self._is_new = False
+        return self.assessor.standing(is_paused)
+
+    def _resume(self, time: float, is_recovery: bool) -> None:
+        """What a host showed before a gap, or while it suffered, is no guide to what follows."""
         if time - self.last_time > self.longest_outage:
             self.log.close(self.last_time, "dismissed")
-        if abs(time - self.last_time) > self.gap:
+        if is_recovery:
+            self.tracker.culprits.let_go()
+        if is_recovery or abs(time - self.last_time) > self.gap:
             self.scorer.forget_recent()
 
-    def _judge_within_run(self, rows: Rows, rules: PendingRules) -> VerdictResult:
-        found = self.scorer.score(rows)
-        result = self.tracker.follow(rows.times, self.weights.score(found.score, rules), found, rules)
+    def _judge_within_run(self, rows: Rows, harms: list[Harms], rules: PendingRules) -> VerdictResult:
+        result = self.tracker.follow(rows, harms, self.scorer.score(rows), rules)
         if not self.is_frozen:
             self.in_incident = np.concatenate([self.in_incident, result.anomaly])
         return result

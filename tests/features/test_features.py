@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from agent.errors import UserError
+from agent.features.built_in import resolve
 from agent.features.clock import LocalClock
 from agent.features.featureset import FeatureSet
-from agent.features.settings import FeatureSettings, resolve
+from agent.features.settings import FeatureSettings
 from agent.features.transforms import Transforms
 from tests.rules.hosts import frame, judge, pipeline
 

@@ -67,7 +67,8 @@ class Announcer:
 
 def resources_of(incident: Incident) -> list[Resource]:
     """What its features are about, the worst first. Nobody is to blame for a fall, or for a slow disk."""
-    risen = [lead.feature for lead in incident.leads if lead.seen > lead.expected]
+    risen = [harm.feature for harm in incident.harms if harm.kind != "silence"]
+    risen += [lead.feature for lead in incident.leads if lead.seen > lead.expected]
     named = [set(name.rpartition(":")[2].split("_")) for name in risen]
     found = [r for words in named if not words & {"iowait", "steal"} for r in _WORDS if words & _WORDS[r]]
     return list(dict.fromkeys(found))
@@ -80,6 +81,8 @@ def _log(event: Event) -> None:
         fate = f"{incident.outcome} after {lasted}"
         log.info("incident %d ended as %s: %s", incident.number, fate, incident.explain())
         return
-    change = {"opened": "opened", "joined": "spread", "escalated": "became critical"}[event.kind]
+    tier = incident.tier.name.lower()
+    opened = f"opened as {tier}" if incident.warning else "opened"
+    change = {"opened": opened, "joined": "spread", "escalated": f"became {tier}"}[event.kind]
     level = logging.ERROR if incident.critical else logging.WARNING
-    log.log(level, "incident %d %s: %s", incident.number, change, incident.explain())
+    log.log(level, "incident %d %s: %s", incident.number, change, incident.explain(event.feature))

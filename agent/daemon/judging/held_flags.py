@@ -7,6 +7,7 @@ from agent.pipeline import Judgement
 
 Key = tuple[str, ...]
 ANOMALY: Key = ("anomaly",)
+WARNING: Key = ("warning",)
 CRITICAL: Key = ("critical",)
 
 
@@ -30,6 +31,8 @@ class HeldFlags:
     def flags(self, now: float) -> set[Key]:
         flags = {key for key, end in self._held_until.items() if end > now}.union(self._up)
         if CRITICAL in flags:
+            flags.add(WARNING)
+        if WARNING in flags:
             flags.add(ANOMALY)
         return flags if ANOMALY in flags else {key for key in flags if key[0] == "rule"}
 
@@ -43,7 +46,7 @@ def _raised(judgement: Judgement) -> Iterable[set[Key]]:
     """Row by row. Plain lists are quicker than numpy for a handful of rows, on which nothing is up."""
     verdict, names = judgement.verdict, judgement.frame.names
     rows: Sequence[set[Key]] = [{("feature", name) for name in leading} for leading in verdict.leading]
-    columns = {ANOMALY: verdict.anomaly, CRITICAL: verdict.critical}
+    columns = {ANOMALY: verdict.anomaly, WARNING: verdict.warning, CRITICAL: verdict.critical}
     columns |= {("rule", name): rule.flag for name, rule in judgement.rules.items()}
     for key, column in columns.items():
         for row, is_up in enumerate(column.tolist()):

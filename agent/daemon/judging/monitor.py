@@ -143,7 +143,8 @@ class Monitor:
                 return None
             self._announcer.announce(self._pipeline.dismiss(time.time()))
             self._catch_up()
-            self._flags.lower(lambda _: True)
+            stays_open = self._pipeline.open_incident is not None
+            self._flags.lower(lambda key: key[0] == "rule" or not stays_open)
             return time.time() + seconds
 
     def relearn(self, patterns: Sequence[str]) -> list[str]:

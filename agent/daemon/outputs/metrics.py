@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from platform import python_version
 
 from agent import __version__
-from agent.daemon.judging.held_flags import ANOMALY, CRITICAL
+from agent.daemon.judging.held_flags import ANOMALY, CRITICAL, WARNING
 from agent.daemon.judging.monitor import Snapshot
+from agent.incidents.incident import Tier
 from agent.rules.models.adapter import ModelSettings
 from agent.web.exposition import Family
 
@@ -25,7 +26,14 @@ class Health:
 
 
 def families(now: Snapshot, health: Health) -> Iterator[Family]:
-    for part in (_verdict(now), _incident(now), _features(now), _rules(now), _agent(now, health)):
+    for part in (
+        _verdict(now),
+        _incident(now),
+        _harms(now),
+        _features(now),
+        _rules(now),
+        _agent(now, health),
+    ):
         yield from part
 
 
@@ -39,10 +47,11 @@ def _each(label: str, name: str, text: str, values: Mapping[str, float]) -> Fami
 
 def _verdict(now: Snapshot) -> Iterator[Family]:
     yield _one("anomaly", "1 while an incident is open.", ANOMALY in now.flags)
+    yield _one("anomaly_warning", "1 while the incident is worth a ticket.", WARNING in now.flags)
     yield _one(
         "anomaly_critical", "1 while the incident is grave enough to wake someone.", CRITICAL in now.flags
     )
-    yield _one("anomaly_score", "The fused score; 1 is the threshold.", now.latest.verdict.score[-1])
+    yield _one("anomaly_score", "The score of surprise; 1 is the threshold.", now.latest.verdict.score[-1])
     yield _one("incidents_total", "Incidents opened.", now.incidents_opened)
     yield _one("ready", "1 once the verdict is past its warm-up.", not now.warmup_left)
     yield _one("maintenance", "1 while verdicts and learning are paused.", now.maintenance_end is not None)
@@ -51,6 +60,10 @@ def _verdict(now: Snapshot) -> Iterator[Family]:
 
 def _incident(now: Snapshot) -> Iterator[Family]:
     shown = now.incidents[-1:] if ANOMALY in now.flags else ()
+    numbers = [incident.number for incident in shown]
+    yield Family(
+        "hostsigma_incident_number", "The incident's number, as in the log.", numbers, (), ((),) * len(shown)
+    )
     leads = [lead for incident in shown for lead in incident.leads[:LEADS_SHOWN]]
     for name, field, text in (
         ("value", "seen", "A leading feature at its peak."),
@@ -66,6 +79,30 @@ def _incident(now: Snapshot) -> Iterator[Family]:
         shares = {(p.name, p.unit or "", p.resource): p.share for i in shown for p in i.processes}
         text, labels = "A top process's share of the host's CPU or memory.", ("process", "unit", "resource")
         yield Family("hostsigma_incident_process_ratio", text, list(shares.values()), labels, tuple(shares))
+
+
+def _harms(now: Snapshot) -> Iterator[Family]:
+    harms = now.incidents[-1].harms if ANOMALY in now.flags else ()
+    tiers = {h.feature: Tier.CRITICAL if h.critical else Tier.WARNING for h in now.latest.verdict.harms[-1]}
+    labels, series = ("feature", "kind", "subject"), tuple((h.feature, h.kind, h.subject) for h in harms)
+    for name, text, values in (
+        (
+            "tier",
+            "3 while a harm is critical, 2 while a warning, 1 once it has ended.",
+            [tiers.get(h.feature, Tier.ANOMALY).value for h in harms],
+        ),
+        ("value", "Its feature at its worst.", [h.seen for h in harms]),
+        (
+            "limit",
+            "The ceiling, the limit that was passed, or the least usual work.",
+            [h.limit for h in harms],
+        ),
+    ):
+        yield Family(f"hostsigma_incident_harm_{name}", text, values, labels, series)
+    left = {h.feature: h.seconds_left for h in harms if h.seconds_left is not None and not h.ended}
+    yield _each(
+        "feature", "time_left_seconds", "Until the feature reaches its ceiling, by the forecast.", left
+    )
 
 
 def _features(now: Snapshot) -> Iterator[Family]:

@@ -13,8 +13,9 @@ from agent import __version__
 from agent.daemon.judging.curves import CURVES, Point, curves_of
 from agent.daemon.judging.monitor import Snapshot
 from agent.daemon.outputs.metrics import Health
-from agent.features.settings import resolve
+from agent.features.built_in import resolve
 from agent.frame import Array
+from agent.incidents.incident import Incident, Tier
 
 MAX_CHARTS = 60
 
@@ -39,7 +40,7 @@ def status_report(now: Snapshot, health: Health, is_ticking: bool) -> dict[str, 
             | {"score": _number(score)}
             for rule, score in scores.items()
         ],
-        "incidents": [i.to_json() | {"explanation": i.explain()} for i in reversed(now.incidents)],
+        "incidents": [_incident(incident) for incident in reversed(now.incidents)],
     }
 
 
@@ -59,18 +60,23 @@ def _rounded(curves: Array) -> list[list[float | None]]:
     return [[value if math.isfinite(value) else None for value in curve] for curve in rounded.tolist()]
 
 
+def _incident(incident: Incident) -> dict[str, Any]:
+    harms = [asdict(harm) | {"text": str(harm)} for harm in incident.harms]
+    return incident.to_json() | {"harms": harms, "explanation": incident.explain()}
+
+
 def _status(now: Snapshot) -> str:
+    if now.open_incident:
+        return max(Tier(now.latest.verdict.tier[-1]), Tier.ANOMALY).name.lower()
     if now.maintenance_end is not None:
         return "maintenance"
-    if now.open_incident:
-        return "critical" if now.latest.verdict.critical[-1] else "anomaly"
     return "warming_up" if now.warmup_left else "normal"
 
 
 def _features(now: Snapshot) -> list[dict[str, Any]]:
     """The open incident's features first, then the others by how strange they are."""
     frame, verdict = now.latest.frame, now.latest.verdict
-    leading = [lead.feature for lead in now.open_incident.leads] if now.open_incident else []
+    leading = now.open_incident.features if now.open_incident else ()
     columns = {"value": frame.values, "expected": verdict.expected, "lower": verdict.lower}
     columns |= {"upper": verdict.upper, "score": verdict.feature_scores}
     features: list[dict[str, Any]] = [

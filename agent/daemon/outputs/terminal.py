@@ -15,6 +15,8 @@ def describe(report: Document, everything: bool = False) -> str:
     features = report["features"][: None if everything else FEATURES_SHOWN]
     incidents = report["incidents"][: None if everything else INCIDENTS_SHOWN]
     lines = [f"{report['host']}: {_headline(report)}", *(f"! {problem}" for problem in report["problems"])]
+    if report["status"] in ("warning", "critical"):
+        lines.append(report["incidents"][0]["explanation"])
     if raised := [rule["name"] for rule in report["rules"] if rule["flag"]]:
         lines.append(f"Rules with their flag up: {', '.join(raised)}")
     lines += ["", *_table(features), "", "Recent incidents" if incidents else "No incidents so far."]
@@ -37,7 +39,11 @@ def _headline(report: Document) -> str:
             return f"in maintenance until {local_time(report['maintenance_end'])}"
         case "stalled":
             return f"STALLED: no sample since {local_time(report['last_sample_time'])}"
-    score = "" if report["score"] is None else f", score {report['score']:.2f} (1 is the threshold)"
+    score = (
+        ""
+        if report["score"] is None or report["status"] in ("warning", "critical")
+        else f", score {report['score']:.2f} (1 is the threshold)"
+    )
     word = "normal" if report["status"] == "normal" else report["status"].upper()
     return f"{word}{score}{'; learning is frozen' if report['frozen'] else ''}"
 
@@ -55,7 +61,7 @@ def _table(features: list[Document]) -> list[str]:
 def _incident(incident: Document, now: float) -> Iterator[str]:
     lasted = _span((incident["end"] or now) - incident["start"])
     fate = f"{incident['outcome']} after {lasted}" if incident["end"] else f"open for {lasted}"
-    tier = "critical" if incident["critical"] else "anomaly"
+    tier = "critical" if incident["critical"] else "warning" if incident.get("warning") else "anomaly"
     summary = f"{tier}, peak {incident['peak_score']:.1f}, {fate}"
     yield f"#{incident['number']}  {local_time(incident['start'])}  {summary}"
     yield f"    {incident['explanation']}"

@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 
 from agent.frame import Array, Mask
+from agent.incidents.incident import Tier
 from agent.offline.evaluate.scoring import by_incident, by_sample
 from agent.offline.inputs.history import History
 from agent.offline.inputs.labels import Truth
 from agent.offline.terminal import with_progress
 from agent.pipeline import Judgement, Pipeline
-from agent.verdict.tracker import VerdictResult
+from agent.verdict.result import VerdictResult
 
 VERDICT = "verdict"
+TIERS = {VERDICT: Tier.ANOMALY, "warning": Tier.WARNING, "critical": Tier.CRITICAL}
 BLAMED = 3
 
 
@@ -81,16 +83,16 @@ def judgements(pipeline: Pipeline, history: History) -> Iterator[Judgement]:
     for frame in with_progress(history.frames(), "judged", len(history)):
         judgement = pipeline.process(frame)
         if not history.timed:  # A verdict is about time.
-            judgement = replace(judgement, verdict=VerdictResult.silent(judgement.frame.values), events=[])
+            judgement = replace(judgement, verdict=VerdictResult.unjudged(judgement.frame.values), events=[])
         yield judgement
 
 
 def trace(pipeline: Pipeline, history: History, truth: Truth) -> dict[str, Trace]:
-    """The verdict, its critical tier and each rule. Independent rows have only the rules."""
+    """The verdict's three tiers and each rule. Independent rows have only the rules."""
     traces: dict[str, Trace] = {}
     for judgement in judgements(pipeline, history):
         verdict = judgement.verdict
-        tiers = {VERDICT: verdict.anomaly, "critical": verdict.critical} if history.timed else {}
+        tiers = {name: verdict.tier >= tier for name, tier in TIERS.items() if history.timed}
         found = [(name, flags, verdict.score, verdict.feature_scores) for name, flags in tiers.items()]
         found += [
             (name, r.flag, r.evidence.score, r.evidence.feature_scores) for name, r in judgement.rules.items()

@@ -6,7 +6,7 @@ from typing import TextIO
 import numpy as np
 
 from agent.durations import format_duration
-from agent.incidents.incident import Incident
+from agent.incidents.incident import Incident, Tier
 from agent.offline.inputs.history import History
 from agent.pipeline import Judgement
 from agent.text import local_time, printable
@@ -21,7 +21,7 @@ def course(incident: Incident) -> str:
 class Narrator:
     def __init__(self, history: History, zone: str | None, file: TextIO) -> None:
         self.history, self.zone, self.file = history, zone, file
-        self.incidents = self.critical = self.unjudged = 0
+        self.incidents = self.warnings = self.critical = self.unjudged = 0
         self.flagged = Counter[str]()
 
     def add(self, judgement: Judgement) -> None:
@@ -46,8 +46,8 @@ class Narrator:
         if not history.timed:
             return [size, flags]
         first, last = (local_time(time, self.zone) for time in (spool.first, spool.last))
-        verdict = f"{self.incidents:,} incident(s), {self.critical:,} critical"
-        if self.unjudged == len(history):
+        verdict = f"{self.incidents:,} incident(s), {self.critical:,} critical, {self.warnings:,} warning(s)"
+        if self.unjudged == len(history) and not self.incidents:
             verdict = "No verdict: the input ends before the warm-up does"
         elif self.unjudged:
             verdict += f"; no verdict on {self.unjudged:,} row(s) of warm-up or without values"
@@ -55,8 +55,9 @@ class Narrator:
 
     def _tell(self, incident: Incident) -> None:
         self.incidents += 1
-        self.critical += incident.critical
-        grade = "critical incident" if incident.critical else "incident"
+        self.critical += incident.tier == Tier.CRITICAL
+        self.warnings += incident.tier == Tier.WARNING
+        grade = {Tier.CRITICAL: "critical incident", Tier.WARNING: "warning"}.get(incident.tier, "incident")
         when = local_time(incident.start, self.zone)
         print(f"{when}  {grade}, {course(incident)}, peak score {incident.peak_score:.3g}", file=self.file)
         print(f"    {printable(incident.explain())}", file=self.file)

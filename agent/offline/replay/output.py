@@ -15,7 +15,8 @@ class VerdictWriter:
 
     def __init__(self, file: TextIO, rules: Iterable[str]) -> None:
         self.file, self.rules = file, tuple(rules)
-        print("timestamp", "anomaly", "critical", "score", "top_features", *self.rules, sep=",", file=file)
+        # `warning` comes last, so that the columns of earlier releases keep their places.
+        print("timestamp,anomaly,critical,score,top_features", *self.rules, "warning", sep=",", file=file)
 
     def add(self, judgement: Judgement) -> None:
         verdict = judgement.verdict
@@ -27,6 +28,7 @@ class VerdictWriter:
             [f"{score:.6g}" if score == score else "" for score in verdict.score.tolist()],
             [leading[names] for names in verdict.leading],
             *(_digits(judgement.rules[name].flag) for name in self.rules),
+            _digits(verdict.warning),
         ]
         self.file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
 

@@ -71,10 +71,10 @@ class Report:
         return page(f"Replay of {self.history.source}", [*body, *self._table()])
 
     def _keep(self, incident: Incident) -> None:
-        self.blame.update({lead.feature: 3 - rank for rank, lead in enumerate(incident.leads[:3])})
+        self.blame.update({feature: 3 - rank for rank, feature in enumerate(incident.features[:3])})
         self.incidents.append(incident)
         if len(self.incidents) > LISTED_INCIDENTS:
-            self.incidents.remove(min(self.incidents, key=lambda one: one.peak_score))
+            self.incidents.remove(min(self.incidents, key=lambda one: (one.tier, one.peak_score)))
 
     def _slot(self, times: Array) -> Counts:
         return np.minimum(((times - self.first) / self.length * self.slots).astype(np.int64), self.slots - 1)
@@ -149,10 +149,10 @@ class Report:
             return
         yield "<h2>Incidents</h2>"
         if len(self.incidents) == LISTED_INCIDENTS:
-            yield f"<p>The {LISTED_INCIDENTS} with the highest scores.</p>"
+            yield f"<p>The {LISTED_INCIDENTS} with the highest tiers and scores.</p>"
         yield "<table><tr><th>Start<th>Course<th>Peak score<th>What was odd"
         for incident in self.incidents:
-            peak = f"{incident.peak_score:.3g}" + ", critical" * incident.critical
+            peak = f"{incident.peak_score:.3g}" + f", {incident.tier.name.lower()}" * incident.warning
             cells = local_time(incident.start, self.zone), course(incident), peak, incident.explain()
             yield "<tr>" + "".join(f"<td>{text(cell)}" for cell in cells)
         yield "</table>"

@@ -19,6 +19,8 @@ from agent.offline.tune.thresholds import Knob, gaps
 from agent.pipeline import Judgement, Pipeline, PipelineSettings, State
 from agent.stats.streaks import streaks
 
+# Below it the verdict is deaf, and above it noise opens incidents, however calm or wild one week was.
+LEAST_FOR_BUDGET, MOST_FOR_BUDGET = 0.3, 4
 FINALISTS = 6  # A verdict's incidents latch, so its best thresholds on paper are each replayed.
 
 
@@ -90,7 +92,11 @@ class Tuner:
             paging = by_incident(truth, flags)
             return len(paging.starts) > pages_per_week * paging.days / 7
 
-        return self._keys(choices[max(0, _first(is_over, len(choices)) - 1)])
+        keys = self._keys(choices[max(0, _first(is_over, len(choices)) - 1)])
+        if self.knob.detector == VERDICT and not LEAST_FOR_BUDGET <= keys[self.knob.key] <= MOST_FOR_BUDGET:
+            tell(f"to meet a budget, the sensitivity stays within {LEAST_FOR_BUDGET} to {MOST_FOR_BUDGET}")
+            keys[self.knob.key] = min(max(keys[self.knob.key], LEAST_FOR_BUDGET), MOST_FOR_BUDGET)
+        return keys
 
     def _replay(self, settings: PipelineSettings, part: Part) -> Iterator[Judgement]:
         """Without the rules that cannot change the result."""
@@ -106,7 +112,7 @@ class Tuner:
     def _is_predictable(self) -> bool:
         """Whether the levels alone tell the flags, as they do unless the threshold changes what follows."""
         learning = self.settings.learning
-        return self.knob.key in ("epsilon", "k") and (learning.frozen or learning.flagged == "keep")
+        return self.knob.key in ("epsilon", "k") and (learning.frozen or learning.flagged in ("keep", "clip"))
 
     def _choices(self, by_peaks: bool) -> tuple[Array, Array]:
         history, probing = self.validation.history, self.knob.probing(self.settings)
@@ -118,9 +124,7 @@ class Tuner:
         is_peak = (levels >= np.append(-np.inf, levels[:-1])) & (levels >= np.append(levels[1:], -np.inf))
         choices = gaps(levels[is_peak] if by_peaks and self.knob.detector == VERDICT else levels)
         if not len(choices):
-            raise UserError(
-                f"{self.knob.detector} scores no row of the validation part: it needs more training"
-            )
+            raise UserError(f"{self.knob.detector} scores no row of the validation part: give more history")
         return levels, choices
 
     def _sample_f1(self, levels: Array, choices: Array) -> Array:

@@ -20,7 +20,8 @@ class Band:
 
     def edges(self, expected: Array, half_width: Array) -> tuple[Array, Array]:
         floor = np.where(expected < 0, -np.inf, self.floor)
-        return np.maximum(expected - half_width, floor), expected + half_width
+        top = np.maximum(self.features.at_most, expected)
+        return np.maximum(expected - half_width, floor), np.minimum(expected + half_width, top)
 
     def learn(self, levels: Array) -> None:
         self.floor[(levels < 0).any(0)] = -np.inf

@@ -18,6 +18,7 @@ BEAT = MINUTE
 SMOOTHING = 3 * MINUTE
 RECENT, RECENT_BEATS = 30 * MINUTE, 6  # Whichever is longer. Its median is taken this often in that time.
 LATELY_HOURS = 7
+FEWEST_SPARSE = 4
 FIRST_HOUR_ENDS = 5 * MINUTE  # So that a young host has an hourly level too.
 
 
@@ -39,6 +40,7 @@ class Block(NamedTuple):
 
     level: Array  # n × d; the median of the last samples, which moves once a change has lasted `sustain`.
     expected: Array  # n × d
+    lately: Array  # d; the level of the last hours.
     samples: Array  # The rows themselves, after the earlier ones that the first median reaches back to.
     beats: Beats | None
     beats_done: Counts  # For each row, how many of those beats were complete with it.
@@ -84,10 +86,12 @@ class Levels:
             recent = np.concatenate([recent, beats.recent])
             self.open_beat, self.recent = self.open_beat[complete:], recent[-1:]
 
-        self.samples = extended(self.samples, self.median_rows - 1, raw)
-        level = median(windows(self.samples, self.median_rows), (self.median_rows + 1) // 2)
+        self.samples = extended(self.samples, max(self.median_rows, self.beat_rows) - 1, raw)
+        level = self._level(len(raw))
         expected = self._expected(level, recent.take(beats_done, axis=0))
-        return Block(level, expected, self.samples, beats, beats_done)
+        return Block(
+            level, expected, self.lately, self.samples[1 - self.median_rows - len(raw) :], beats, beats_done
+        )
 
     def end_hours(self) -> Array:
         """Gives the level of each hour that has ended since the last call."""
@@ -99,6 +103,17 @@ class Levels:
             self.hours = np.concatenate([self.hours, ended])[-LATELY_HOURS:]
             self.lately = median(self.hours)
         return ended
+
+    def _level(self, rows: int) -> Array:
+        size, samples = self.median_rows, self.samples
+        level = median(windows(samples[1 - size - rows :], size), (size + 1) // 2)
+        if self.beat_rows > size and np.count_nonzero(unknown := np.isnan(level)):
+            # A feature with a value only now and then has the median of its last beat.
+            sparse = np.logical_or.reduce(unknown) & (np.add.reduce(samples == samples) >= FEWEST_SPARSE)
+            if np.count_nonzero(sparse):
+                slow = median(windows(samples[:, sparse], self.beat_rows), FEWEST_SPARSE)
+                level[:, sparse] = np.where(unknown[:, sparse], slow, level[:, sparse])
+        return level
 
     def _add_beats(self, means: Array) -> Beats:
         # Medians are the costly part, so each serves for `stride` beats.

@@ -14,6 +14,8 @@ NEIGHBOURS = np.array([-1, 0, 1])  # Jobs start a little early or late.
 DAILY = (DAY_SLOTS, DAY_SLOTS * np.arange(1, 8)[:, None] + NEIGHBOURS, 4)
 WEEKLY = (WEEK_SLOTS, WEEK_SLOTS * np.arange(1, 4)[:, None] + NEIGHBOURS, 2)
 HOURLY_ROUNDS, HOURLY_NEEDED = 7, 4
+# Any other period from 70 minutes to 12 hours, in steps of 5 minutes: the slots of its last four rounds.
+PERIODIC = (np.arange(7, 72.5, 0.5)[:, None] * np.arange(1, 5)).round().astype(int)
 STRETCH_SLOTS, STRETCHES, FEWEST_STRETCHES = 6 * HOUR_SLOTS, 56, 4
 TYPICAL_QUANTILE = 0.6
 LARGEST_SIZE = np.finfo(np.float32).max
@@ -24,10 +26,20 @@ class Routine:
     slots: Counts = shared("slots")
     sizes: Array = per_feature("sizes")
     evidence: Array = shared("evidence")
+    utc_offset: float = shared("utc_offset")
+    clock_change: Counts = shared(
+        "clock_change"
+    )  # The slot in which that last changed, and by how many slots.
 
     def __init__(self, width: int) -> None:
         self.slots, self.evidence = np.full(SLOTS, -(2**62)), np.zeros(SLOTS)
         self.sizes = np.zeros((SLOTS, width), np.float32)
+        self.utc_offset, self.clock_change = np.nan, np.zeros(2, np.int64)
+
+    def note_offset(self, local_time: float, utc_offset: float) -> None:
+        if abs(change := utc_offset - self.utc_offset) >= SLOT:
+            self.clock_change = np.array([local_time // SLOT, round(change / SLOT)], np.int64)
+        self.utc_offset = utc_offset
 
     def learn(self, local_times: Array, sizes: Array, evidence: Array) -> None:
         slots = (local_times // SLOT).astype(np.int64)
@@ -42,15 +54,23 @@ class Routine:
         self.slots[places] = slots
 
     def usual_sizes(self, local_time: float) -> Array:
-        """How far each feature strayed in most of the last hours, or at this time on most days or weeks."""
+        """How far each feature strayed at this time of most recent hours, days, weeks or other periods."""
         now = int(local_time // SLOT)
         hour = min(max(self._age(now) // HOURLY_ROUNDS, 1), HOUR_SLOTS)  # Shorter, on a young host.
         hourly = hour, 1 + np.arange(HOURLY_ROUNDS * hour).reshape(HOURLY_ROUNDS, hour), HOURLY_NEEDED
         usual, unlearned = np.zeros(self.sizes.shape[1]), max(0, now - int(self.slots.max()) - HOUR_SLOTS)
+        changed_at, shift = self.clock_change.tolist()
         for period, ago, needed in (hourly, DAILY, WEEKLY):
             last = now - unlearned // period * period  # While learning is frozen, the last rounds stand.
-            usual = np.maximum(usual, np.sort(self._recall(self.sizes, last, ago).max(1), axis=0)[-needed])
-        return usual
+            sizes = self._recall(self.sizes, last, ago)
+            if (before_change := last - ago < changed_at).any():  # A job may keep to UTC.
+                sizes = np.maximum(
+                    sizes, self._recall(self.sizes, last, np.clip(ago + shift * before_change, 1, SLOTS))
+                )
+            usual = np.maximum(usual, np.sort(sizes.max(1), axis=0)[-needed])
+        recent = self._recall(self.sizes, now, np.arange(PERIODIC.max() + 2))
+        nearby = np.maximum(np.maximum(recent[:-2], recent[1:-1]), recent[2:])
+        return np.maximum(usual, nearby[PERIODIC - 1].min(1).max(0))
 
     def typical_peak(self, local_time: float) -> float:
         """The evidence that an ordinary stretch of six hours reached, over the last two weeks."""

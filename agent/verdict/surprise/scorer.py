@@ -63,6 +63,7 @@ class Scorer:
         return min(max(HEADROOM * self.typical_peak + LEEWAY, QUIET_THRESHOLD), NOISY_THRESHOLD)
 
     def score(self, rows: Rows) -> Surprises:
+        self.routine.note_offset(rows.local_times.item(0), rows.local_times.item(0) - rows.times.item(0))
         block = self.levels.advance(rows.raw)
         readings, audible = self.views.read(block)
         loudest = np.maximum.reduce(readings.loudness)
@@ -76,6 +77,9 @@ class Scorer:
             self.local_times = np.concatenate([self.local_times, rows.local_times])
             self.evidence = np.concatenate([self.evidence, evidence])
             self.expected = np.concatenate([self.expected, block.expected])
+            # The expected level follows a long job, but the routine must know the whole of it.
+            away = np.abs(block.level - block.lately)
+            audible = np.fmax(audible, away * (away > readings.reach[MAIN]))
             self.audible = np.concatenate([self.audible, audible])
 
         half_width = self.band.half_width(readings.reach[MAIN])

@@ -10,6 +10,7 @@ from agent.saved import per_feature
 from agent.schema import HOUR
 
 RESTLESS_HALF_LIFE, RESTLESS_ROWS = 6 * HOUR, 72  # Whichever is longer.
+WARMUPS_TO_REPLACE = 4
 
 
 class Lesson(NamedTuple):
@@ -38,6 +39,7 @@ class RunningSpread:
     squares: Array = per_feature("squares")  # Memory (long, short) × d.
     weights: Array = per_feature("weights")
     counts: Array = per_feature("counts")
+    first_sigma: Array = per_feature("first_sigma")  # That of the warm-up, for as long as it serves.
 
     def __init__(self, context: Context, warmup_rows: int, heeds_today: bool = True) -> None:
         """With `heeds_today`, a feature that has been restless for the last hours gets more room."""
@@ -45,7 +47,7 @@ class RunningSpread:
         half_lives = [context.half_life_rows or np.inf, max(context.rows(RESTLESS_HALF_LIFE), RESTLESS_ROWS)]
         self.keep = 0.5 ** (1 / np.array(half_lives))[:, None]
         self.squares, self.weights = np.zeros((2, 2, context.width))
-        self.counts = np.zeros(context.width)
+        self.counts, self.first_sigma = np.zeros((2, context.width))
         self._sigmas: Array | None = None
 
     def sigma(self) -> Array:
@@ -59,10 +61,21 @@ class RunningSpread:
         decay = self.keep ** len(lesson.sizes)
         self.squares = self.squares * decay + lesson.squares
         self.weights = self.weights * decay + lesson.counts
-        self.counts, self._sigmas = self.counts + lesson.counts, None
+        before, self.counts, self._sigmas = self.counts, self.counts + lesson.counts, None
+        if np.count_nonzero((before < WARMUPS_TO_REPLACE * self.warmup_rows) & (lesson.counts > 0)):
+            self._replace_warmup(before)
+
+    def _replace_warmup(self, counts_before: Array) -> None:
+        """Nothing could be clipped in the warm-up, so one wild reading would deafen a feature for days."""
+        ended = (counts_before < self.warmup_rows) & (self.counts >= self.warmup_rows)
+        self.first_sigma[ended] = np.sqrt(self.squares[0] / self.weights[0])[ended]
+        self.first_sigma[self.counts >= WARMUPS_TO_REPLACE * self.warmup_rows] = 0
+        self.squares[:, ended] = self.weights[:, ended] = 0
 
     def _by_memory(self) -> Array:
         if self._sigmas is None:
             is_warm = self.counts >= self.warmup_rows
-            self._sigmas = np.where(is_warm, np.sqrt(self.squares / self.weights), np.nan)
+            self._sigmas = np.where(
+                is_warm, np.fmax(np.sqrt(self.squares / self.weights), self.first_sigma), np.nan
+            )
         return self._sigmas

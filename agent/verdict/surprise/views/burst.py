@@ -33,13 +33,16 @@ class Burst(View):
 
     def reach(self) -> Array:
         """CPU on a busy host has no room for 14σ. Given a smallest deviation, twice the record will do."""
-        has_record = (self.context.features.min_deviation > 0) & (self.spread.counts >= RECORD_ROWS)
+        is_long = self.spread.counts >= self.spread.warmup_rows + RECORD_ROWS
+        has_record = is_long & (self.context.features.min_deviation > 0)
         return np.minimum(super().reach(), np.where(has_record, REACH_RECORDS * self.farthest, np.inf))
 
     def learn(self, lesson: Lesson) -> None:
+        is_warm = self.spread.counts >= self.spread.warmup_rows
         super().learn(lesson)
         faded = self.farthest * self.spread.keep.item(0) ** len(lesson.sizes)
-        self.farthest = np.maximum(faded, np.maximum.reduce(lesson.sizes[~lesson.in_incident], initial=0))
+        newest = np.maximum.reduce(lesson.sizes[~lesson.in_incident], initial=0)
+        self.farthest = np.maximum(faded, newest * is_warm)  # The warm-up may hold anything.
 
     def rows_to_warm_up(self) -> Array:
         return np.maximum(self.spread.warmup_rows - self.spread.counts, 0)

@@ -24,8 +24,8 @@ class Week:
     stddev: Array = per_feature("stddev")
     creep: Array = per_feature("creep")  # The steady part of the distance from `usual`.
 
-    def __init__(self, width: int) -> None:
-        self.levels = np.full((WEEK_HOURS, width), np.nan)
+    def __init__(self, width: int, is_frozen: bool) -> None:
+        self.is_frozen, self.levels = is_frozen, np.full((WEEK_HOURS, width), np.nan)
         self.usual, self.stddev, self.creep = np.full((3, width), np.nan)
 
     def sigma(self) -> Array:
@@ -37,11 +37,13 @@ class Week:
         if not len(lesson.hours):
             return
         self.levels = np.concatenate([self.levels, lesson.hours])[-WEEK_HOURS:]
-        earlier, level = self.levels[:-DAY_HOURS].T.copy(), self.levels[-1]
-        earlier.sort()
-        count = (earlier == earlier).sum(1)
-        low, self.usual, high = earlier[np.arange(len(level)), (QUANTILES * (count - 1)).astype(int)]
-        self.stddev = np.where(count >= DAY_HOURS, (high - low) / CENTRAL_SIGMAS, np.nan)
+        level = self.levels[-1]
+        if not self.is_frozen:
+            earlier = self.levels[:-DAY_HOURS].T.copy()
+            earlier.sort()
+            count = (earlier == earlier).sum(1)
+            low, self.usual, high = earlier[np.arange(len(level)), (QUANTILES * (count - 1)).astype(int)]
+            self.stddev = np.where(count >= DAY_HOURS, (high - low) / CENTRAL_SIGMAS, np.nan)
         marks, way = self.levels[-1 - LEGS * LEG_HOURS :: LEG_HOURS], np.sign(level - self.usual)
         steady = ((marks[1:] - marks[:-1]) * way).min(0) * (LEGS * UNEVENNESS)
         self.creep = np.minimum(np.maximum(steady, 0), np.abs(level - self.usual))
@@ -58,7 +60,7 @@ class Drift(BeatView):
 
     def __init__(self, context: VerdictContext) -> None:
         super().__init__(context)
-        self.spread = Week(context.width)
+        self.spread = Week(context.width, context.learning.frozen)
 
     def measure_beats(self, beats: Beats) -> Measures:
         usual, creep = self.spread.usual[None].repeat(len(beats.level), axis=0), self.spread.creep

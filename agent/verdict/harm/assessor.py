@@ -1,0 +1,135 @@
+"""Feed the timeline, and ask each feature's gauge at each tick."""
+
+from itertools import pairwise
+from math import isnan
+
+import numpy as np
+
+from agent.frame import Array, Rows
+from agent.incidents.harm import Harm
+from agent.incidents.incident import Tier
+from agent.saved import nested, per_feature, shared
+from agent.schema import HOUR, MINUTE
+from agent.verdict.context import VerdictContext
+from agent.verdict.harm.errors import Errors
+from agent.verdict.harm.exhaustion import Exhaustion
+from agent.verdict.harm.gauge import Finding, Gauge
+from agent.verdict.harm.saturation import Saturation
+from agent.verdict.harm.silence import Silence
+from agent.verdict.harm.timeline import Timeline
+
+# To add a kind, name it here. Within a tier, the earlier is blamed first.
+GAUGES: tuple[type[Gauge], ...] = (Exhaustion, Saturation, Errors, Silence)
+UNSEEN_FOR = 30 * MINUTE  # A harm ends when its feature has had no value for this long.
+
+Harms = tuple[Harm, ...]  # The gravest first.
+
+
+class Assessor:
+    timeline: Timeline = nested("timeline")
+    findings: Array = per_feature("findings")  # A `Finding` in each column, or NaN.
+    last_time: float = shared("last_time")
+
+    def __init__(self, context: VerdictContext) -> None:
+        self.features, self.step, self.timeline = context.features, context.step, Timeline(context)
+        self.findings, self.last_time = np.full((len(Finding._fields), context.width), np.nan), np.nan
+        kinds = {name: feature.harm_kind for name, feature in self.features.settings.items()}
+        # Where devices have a harm of their own, that of their sum would only repeat it, without a name.
+        apart = {(name.rpartition(":")[2], kind) for name, kind in kinds.items() if ":" in name}
+        self._watched = [
+            (gauge, place)
+            for gauge in GAUGES
+            for place, (name, kind) in enumerate(kinds.items())
+            if kind == gauge.kind and (name, kind) not in apart and context.settings.surprise_weight
+        ]
+        self._gauges: list[Gauge] = []
+        self._harms: Harms | None = None
+
+    @property
+    def is_watching(self) -> bool:
+        return bool(self._watched)
+
+    def standing(self, is_paused: bool) -> Harms:
+        if self._harms is None:
+            self._make_gauges()
+            self._harms = self._describe()
+        if not is_paused:
+            return self._harms
+        kinds = {gauge.kind for gauge in GAUGES if gauge.holds_in_maintenance}
+        return tuple(harm for harm in self._harms if harm.critical and harm.kind in kinds)
+
+    def assess(self, rows: Rows, is_paused: bool) -> list[Harms]:
+        """For each row."""
+        harms = [self.standing(is_paused)] * len(rows)
+        if not self._watched:
+            return harms
+        times, hours = rows.times, rows.local_times // HOUR
+        gaps = times - np.concatenate([[self.last_time], times[:-1]]) - self.step
+        self.last_time = times.item(-1)
+        is_gap = gaps >= self.timeline.tick_seconds / 2
+        cuts = ((hours[1:] != hours[:-1]) | is_gap[1:]).nonzero()[0] + 1
+        for start, stop in pairwise([0, *cuts.tolist(), len(rows)]):
+            if (hour := int(hours[start])) != self.timeline.hour:
+                self.timeline.begin_hour(hour)
+                self._make_gauges()
+            if is_gap[start]:
+                self._skip(gaps.item(start))
+            self.timeline.hour_is_spoiled |= is_paused
+            harms[start:stop] = self._assess_stretch(rows.raw[start:stop], is_paused)
+        return harms
+
+    def _skip(self, seconds: float) -> None:
+        self.timeline.skip(seconds)
+        if seconds > max(UNSEEN_FOR, 2 * self.step):
+            self.findings[:], self._harms = np.nan, ()
+
+    def _assess_stretch(self, raw: Array, is_paused: bool) -> list[Harms]:
+        """The rows lie within one hour, and have no gap."""
+        harms, length = [self.standing(is_paused)] * len(raw), self.timeline.length
+        ends, ticks = self.timeline.add(raw)
+        if not (ends and (gauges := self._suspects(ticks[-len(ends) - self._longest_window :]))):
+            return harms
+        for number, row in enumerate(ends, 1):
+            for gauge in gauges:
+                self._ask(gauge, ticks[number : number + length])
+            self._harms = self._describe()
+            until = min(row + ends.step, len(raw))
+            harms[row:until] = [self.standing(is_paused)] * (until - row)
+        return harms
+
+    def _suspects(self, ticks: Array) -> list[Gauge]:
+        lows, highs = np.fmin.reduce(ticks).tolist(), np.fmax.reduce(ticks).tolist()
+        tiers = self.findings[0].tolist()
+        return [gauge for gauge in self._gauges if tiers[gauge.place] > 0 or gauge.is_suspect(lows, highs)]
+
+    def _ask(self, gauge: Gauge, ticks: Array) -> None:
+        before = self._finding(gauge)
+        is_unseen = before and np.isnan(ticks[-self.timeline.ticks_in(UNSEEN_FOR) :, gauge.place]).all()
+        self.findings[:, gauge.place] = (not is_unseen and gauge.assess(ticks, before)) or np.nan
+
+    def _finding(self, gauge: Gauge) -> Finding | None:
+        return Finding(*self.findings[:, gauge.place].tolist()) if self.findings[0, gauge.place] > 0 else None
+
+    def _make_gauges(self) -> None:
+        self._gauges = [gauge(place, self.features, self.timeline) for gauge, place in self._watched]
+        self._longest_window = max((gauge.window for gauge in self._gauges), default=0)
+
+    def _describe(self) -> Harms:
+        harms = []
+        for gauge in self._gauges:
+            if found := self._finding(gauge):
+                name, left = self.features.names[gauge.place], found.seconds_left
+                device, _, own = name.rpartition(":")
+                subject = gauge.settings.subject or own
+                harms.append(
+                    Harm(
+                        gauge.kind,
+                        name,
+                        f"{subject} on {device}" if device else subject,
+                        found.tier == Tier.CRITICAL,
+                        found.seen,
+                        found.limit,
+                        None if isnan(left) else left,
+                    )
+                )
+        return tuple(sorted(harms, key=lambda harm: not harm.critical))

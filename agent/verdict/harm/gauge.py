@@ -1,0 +1,53 @@
+"""What a kind of harm is: a gauge for one feature, which gives findings."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from math import inf, nan
+from typing import ClassVar, NamedTuple
+
+from agent.features.featureset import FeatureSet
+from agent.features.settings import HarmKind
+from agent.frame import Array
+from agent.incidents.incident import Tier
+from agent.verdict.harm.timeline import Timeline
+
+
+class Finding(NamedTuple):
+    tier: float  # A `Tier`. All are floats, to be saved as one column.
+    seen: float  # The worst so far.
+    limit: float
+    usual: float = nan  # What was learned before it began: held, so that a harm cannot teach itself away.
+    seconds_left: float = nan
+    ticks_to_stand: float = nan  # Unless it is renewed.
+
+
+class Gauge(ABC):
+    """Made anew each hour, so it may cache what it derives from the timeline's hours."""
+
+    kind: ClassVar[HarmKind]
+    holds_in_maintenance: ClassVar[bool] = False  # If it is critical.
+
+    def __init__(self, place: int, features: FeatureSet, timeline: Timeline) -> None:
+        self.place, self.timeline = place, timeline
+        self.settings = settings = features.settings[features.names[place]]
+        self.work = [features.names.index(name) for name in settings.work or () if name in features.settings]
+        self.window = timeline.ticks_in(settings.lasting or 0)
+        self.warning_above = inf if settings.warning_above is None else settings.warning_above
+        self.critical_above = inf if settings.critical_above is None else settings.critical_above
+
+    @abstractmethod
+    def is_suspect(self, lows: Sequence[float], highs: Sequence[float]) -> bool:
+        """A quick look at every feature's extremes over some ticks. If False, no harm begins within them."""
+
+    @abstractmethod
+    def assess(self, ticks: Array, before: Finding | None) -> Finding | None:
+        """The harm as of the last of the timeline's `ticks`, given that of the tick before."""
+
+
+def tier_of(is_warning: bool, is_critical: bool) -> Tier:
+    return Tier.CRITICAL if is_critical else Tier.WARNING if is_warning else Tier.NONE
+
+
+def middle(values: Sequence[float] | Array) -> float:
+    """The lower median."""
+    return float(sorted(values)[(len(values) - 1) // 2])

@@ -1,0 +1,63 @@
+"""When a surprise is worth a ticket: it is large, it lasts, and the like of it has not passed harmlessly."""
+
+import numpy as np
+
+from agent.frame import Array
+from agent.saved import per_feature, shared
+from agent.schema import MINUTE, WEEK
+from agent.verdict.context import VerdictContext
+from agent.verdict.surprise.evidence import evidence_of
+from agent.verdict.surprise.scorer import ROUTINE_TOLERANCE
+
+LARGE = 3  # The evidence of three loud features, or of one far past its smallest deviation. Half of it lasts.
+LASTING = 10 * MINUTE  # Longer than a deploy, a reboot or a package upgrade.
+LASTING_UNWATCHED = 2 * MINUTE  # Where no feature has a meaning, no harm would tell of a real fault sooner.
+NEW_EVIDENCE = 0.5  # One feature that has gone farther than before.
+REMEMBERED_FOR = WEEK
+
+
+class LastingSurprise:
+    # Of the open incident.
+    was_large: bool = shared("was_large")
+    rows: int = shared("rows")
+    new_rows: int = shared("new_rows")
+    rows_left: int = shared("rows_left")
+    sizes: Array = per_feature("sizes")
+    # How far each feature went in earlier surprises that lasted, and when the last such one ended.
+    known_sizes: Array = per_feature("known_sizes")
+    known_at: Array = per_feature("known_at")
+
+    def __init__(self, context: VerdictContext, is_harm_watched: bool) -> None:
+        self.context = context
+        self.rows_needed = context.rows(LASTING if is_harm_watched else LASTING_UNWATCHED)
+        self.known_sizes, self.known_at = np.zeros((2, context.width))
+        self.begin(0)
+
+    @property
+    def is_up(self) -> bool:
+        return self.rows_left > 0
+
+    def begin(self, time: float) -> None:
+        self.was_large, self.rows, self.new_rows, self.rows_left = False, 0, 0, 0
+        self.sizes = np.zeros(self.context.width)
+        self.known_sizes[self.known_at < time - REMEMBERED_FOR] = 0
+
+    def tick(self, sizes: Array, reach: Array, weight: float, hold_rows: int) -> None:
+        """`sizes` is how far each feature still is from where it stood."""
+        self.rows_left = max(self.rows_left - 1, 0)
+        evidence = np.fmax(weight * evidence_of(sizes / reach, self.context.features), 0)
+        # A ratio only repeats the features that it is made of.
+        whole = max(evidence[self.context.features.is_sampled].sum(), evidence.max())
+        if whole <= LARGE / 2:
+            return
+        self.rows, self.sizes = self.rows + 1, np.fmax(self.sizes, sizes)
+        if evidence[sizes > ROUTINE_TOLERANCE * self.known_sizes].sum() > NEW_EVIDENCE:
+            self.was_large, self.new_rows = self.was_large or bool(whole >= LARGE), self.new_rows + 1
+            if self.was_large and self.new_rows >= self.rows_needed:
+                self.rows_left = 1 + hold_rows // 2
+
+    def remember(self, time: float) -> None:
+        """The incident has ended without harm."""
+        if self.rows >= self.context.rows(LASTING) and not self.context.learning.frozen:
+            self.known_at[self.sizes * ROUTINE_TOLERANCE > self.known_sizes] = time
+            self.known_sizes = np.maximum(self.known_sizes, self.sizes)
