@@ -30,7 +30,7 @@ def settings(**values):
 
 def number(title, expression, colour):
     return (
-        panel(stat, title, 4, 4)
+        panel(stat, title, 3, 4)
         .with_target(prometheus.Dataquery().ref_id("A").expr(expression).instant())
         .thresholds(thresholds(colour))
         .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
@@ -51,7 +51,7 @@ def graph(title, span, lines):
 def scores(title, span, lines):
     dashed = common.GraphThresholdsStyleConfig().mode(styles.GraphTresholdsStyleMode.DASHED)
     built = graph(title, span, lines).description("1 is the threshold.").min(0).axis_soft_max(1.5)
-    return built.thresholds(thresholds("orange")).thresholds_style(dashed)
+    return built.thresholds(thresholds("purple")).thresholds_style(dashed)
 
 
 def listing(title, span, **columns):
@@ -73,6 +73,13 @@ def listing(title, span, **columns):
 def leads(prefix, labels, selector):
     parts = ("score", "value", "expected")
     return {part: f"max by ({labels}) ({prefix}_feature_{part}{selector})" for part in parts}
+
+
+def tier_names(first):
+    """A harm at tier 1 has ended, where a host at tier 1 is an anomaly."""
+    tiers = [("normal", "green"), (first, "purple"), ("warning", "orange"), ("critical", "red")]
+    options = {str(tier): {"text": text, "color": colour} for tier, (text, colour) in enumerate(tiers)}
+    return [{"type": "value", "options": options}]
 
 
 def strangest(metric, selector):
@@ -98,16 +105,32 @@ def every(choice):
 def overview():
     url = "/d/hostsigma?${datasource:queryparam}&${job:queryparam}&${__url_time_range}&var-instance="
     link = [{"title": "Show this host", "url": url + "${__value.text:percentencode}"}]
+    harms = {
+        part: f"max by (instance, kind, subject, feature) (hostsigma_incident_harm_{part}{JOB})"
+        for part in ("tier", "value", "limit")
+    }
+    coloured = {"type": "color-text"}
     return [
         number("Hosts", f"count(hostsigma_anomaly{JOB})", "green"),
-        number("Anomalous", f"sum(hostsigma_anomaly{JOB})", "orange"),
+        number("Anomalous", f"sum(hostsigma_anomaly{JOB})", "purple"),
+        number("Warning", f"sum(hostsigma_anomaly_warning{JOB})", "orange"),
         number("Critical", f"sum(hostsigma_anomaly_critical{JOB})", "red"),
         number("Down", f"sum(1 - up{JOB})", "red"),
         number("Not ready", f"sum(1 - hostsigma_ready{JOB})", "blue"),
         number("In maintenance", f"sum(hostsigma_maintenance{JOB})", "blue"),
+        number(
+            "Running out", f"count(count by (job, instance) (hostsigma_time_left_seconds{JOB}))", "orange"
+        ).no_value("0"),
+        listing("Harms, at their worst", 16, **harms)
+        .override_by_name("instance", settings(links=link))
+        .override_by_name("tier", settings(mappings=tier_names("ended"), custom_cellOptions=coloured)),
+        listing("Time left", 8, left=f"min by (instance, feature) (hostsigma_time_left_seconds{JOB})")
+        .sort_by([common.TableSortByFieldState().display_name("left").desc(False)])
+        .unit("s")
+        .override_by_name("instance", settings(links=link)),
         scores("Strangest hosts", 12, {"{{instance}}": strangest("hostsigma_anomaly_score", JOB)}),
         listing(
-            "Open incidents, at their peak", 12, **leads("hostsigma_incident", "instance, feature", JOB)
+            "Surprises, at their peak", 12, **leads("hostsigma_incident", "instance, feature", JOB)
         ).override_by_name("instance", settings(links=link)),
     ]
 
@@ -143,8 +166,23 @@ def host():
         )
     )
     flags = {"{{rule}}": f"max_over_time(hostsigma_rule_flag{HOST}[$__rate_interval])"}
+    tier = " + ".join(
+        f"max_over_time(hostsigma_anomaly{flag}{HOST}[$__rate_interval])"
+        for flag in ("", "_warning", "_critical")
+    )
     return [
-        scores("Score", 12, {"score": f"max_over_time(hostsigma_anomaly_score{HOST}[$__rate_interval])"}),
+        graph("Tier", 12, {"tier": tier})
+        .description("A warning makes a ticket, and a critical pages.")
+        .line_interpolation(styles.LineInterpolation.STEP_AFTER)
+        .override_by_name("tier", settings(mappings=tier_names("anomaly")))
+        .min(0)
+        .max(3)
+        .decimals(0),
+        graph("Time left", 12, {"{{feature}}": f"hostsigma_time_left_seconds{HOST}"})
+        .description("Until the ceiling is reached. Empty while nothing is forecast to run out.")
+        .unit("s")
+        .min(0),
+        scores("Surprise", 12, {"score": f"max_over_time(hostsigma_anomaly_score{HOST}[$__rate_interval])"}),
         graph("Rules' flags", 12, flags)
         .description("Each rule's own opinion. Only the verdict alerts.")
         .line_interpolation(styles.LineInterpolation.STEP_AFTER)
@@ -163,7 +201,7 @@ def build():
         .time("now-6h", "now")
         .refresh("1m")
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
-        .annotation(incidents.icon_color("orange").expr(f"hostsigma_anomaly{HOST} == 1"))
+        .annotation(incidents.icon_color("purple").expr(f"hostsigma_anomaly{HOST} == 1"))
         .with_variable(dashboard.DatasourceVariable("datasource").id("datasource").type("prometheus"))
         .with_variable(every(variable("job", "hostsigma_anomaly")))
         .with_variable(variable("instance", f"hostsigma_anomaly{JOB}"))

@@ -2,24 +2,18 @@
 route:
   receiver: tickets
   group_by: [alertname, job]  # One message for all the hosts that have the same trouble.
-  group_wait: 45s  # Time for a widespread anomaly to show, and to hold back its hosts' own alerts.
-  group_interval: 5m
+  group_wait: 30s
+  group_interval: 1m  # Another host's page waits this long at most.
   repeat_interval: 12h
   routes:
     - matchers: [severity = critical]
       receiver: pager
 
 inhibit_rules:
-  # Full disks and the agents' own troubles still get through.
-  - source_matchers: [alertname = HostsigmaWidespreadAnomaly]
-    target_matchers: ['alertname =~ "HostsigmaAnomaly|HostsigmaAnomalyCritical"']
-    equal: [job]
+  # A page holds back its host's ticket, and those for what a full disk or a crash does to the agent.
   - source_matchers: [alertname = HostsigmaAnomalyCritical]
-    target_matchers: [alertname = HostsigmaAnomaly]
+    target_matchers: ['alertname =~ "Hostsigma(Anomaly|Down|Stalled|Restarting|StateNotSaved)"']
     equal: [job, instance]
-  - source_matchers: [alertname = HostsigmaDiskNearlyFull, severity = critical]
-    target_matchers: [alertname = HostsigmaDiskNearlyFull, severity = warning]
-    equal: [job, instance, feature]
 
 receivers:
   - name: pager

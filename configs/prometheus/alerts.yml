@@ -1,10 +1,10 @@
-# Alerts for hosts that run hostsigma. They assume a job whose name contains "hostsigma", scraped at least
-# every 2 minutes. To make the runbook links lead to your copy, set the external label `runbook`.
+# Alerts for hosts that run hostsigma. They assume a job whose name contains "hostsigma", scraped and
+# evaluated at least every 2 minutes. The external label `runbook` makes the links lead to your copy.
 groups:
   - name: hostsigma-verdict
     rules:
-      # The counter catches an incident that came and went between two scrapes, and last_over_time keeps
-      # the alert up while a struggling host misses some.
+      # Hosts with an incident of any tier, for queries: a plain anomaly alerts nobody. The counter catches
+      # one that came and went between two scrapes.
       - record: instance:hostsigma_anomaly:recent
         expr: |
           (
@@ -14,86 +14,128 @@ groups:
           )
           unless hostsigma_maintenance == 1
 
+      # The time of the last scrape that showed the tier. It is kept for 5 minutes, so that a fault that
+      # flickers is one alert, and for as long as the host is down, since a crash is no recovery.
+      - record: instance:hostsigma_anomaly_warning:last_seen
+        expr: |
+          timestamp(hostsigma_anomaly_warning) and hostsigma_anomaly_warning == 1
+          or instance:hostsigma_anomaly_warning:last_seen > time() - 5 * 60
+          or instance:hostsigma_anomaly_warning:last_seen and on (job, instance) up == 0
+
+      - record: instance:hostsigma_anomaly_critical:last_seen
+        expr: |
+          timestamp(hostsigma_anomaly_critical) and hostsigma_anomaly_critical == 1
+          or instance:hostsigma_anomaly_critical:last_seen > time() - 5 * 60
+          or instance:hostsigma_anomaly_critical:last_seen and on (job, instance) up == 0
+
+      # A fault is mild on its way up to a page and on its way down, so a ticket waits a little, and none
+      # begins soon after a page. One that is already open stays, or it would be reported as resolved.
       - alert: HostsigmaAnomaly
-        expr: instance:hostsigma_anomaly:recent
+        expr: |
+          instance:hostsigma_anomaly_warning:last_seen
+          unless on (job, instance) hostsigma_maintenance == 1
+          unless on (job, instance) (
+            last_over_time(instance:hostsigma_anomaly_critical:last_seen[15m])
+            unless on (job, instance) ALERTS{alertname="HostsigmaAnomaly",alertstate="firing"}
+          )
+        for: 2m
         labels:
           severity: warning
+        # Both texts read the scrape at $value. Annotations cannot share a template, so they begin alike.
         annotations:
-          summary: "{{ $labels.instance }} is behaving unusually"
-          description: &explanation |-
+          summary: &summary |-
+            {{- $host := printf "job=%q,instance=%q" $labels.job $labels.instance }}
+            {{- $then := printf "{%s} @ %.3f" $host $value }}
+            {{- $tiers := print "hostsigma_incident_harm_tier" $then }}
+            {{- /* By tier. Within one, what is full comes first, and then what runs out soonest. */}}
+            {{- $nearest := printf "%s + 0.5 - on (feature) group_left hostsigma_time_left_seconds%s / 1e6" $tiers $then }}
+            {{- $full := printf "hostsigma_incident_harm_tier{%s,kind='exhaustion'} @ %.3f + 0.5" $host $value }}
+            {{- $harms := printf "sort_desc(%s or %s or %s)" $nearest $full $tiers | query }}
+            {{- define "harm" }}
+              {{- $own := printf "{job=%q,instance=%q,feature=%q} @ %.3f" .arg0.Labels.job .arg0.Labels.instance .arg0.Labels.feature .arg1 }}
+              {{- $share := printf "hostsigma_incident_harm_value%s / hostsigma_incident_harm_limit%[1]s" $own }}
+              {{- $left := print "hostsigma_time_left_seconds" $own }}
+              {{- $kind := .arg0.Labels.kind }}{{ $subject := .arg0.Labels.subject }}{{ $is := "is" }}{{ $has := "has" }}
+              {{- if lt .arg0.Value 2.0 }}{{ $is = "was" }}{{ $has = "had" }}{{ end }}
+              {{- if eq $kind "saturation" }}work {{ $is }} waiting for {{ $subject }}
+              {{- else if eq $kind "errors" }}work {{ $is }} being lost to {{ $subject }}
+              {{- else if eq $kind "silence" }}{{ $subject }} {{ $has }} fallen to {{ printf "round(100 * %s)" $share | query | first | value }}% of what is usual
+              {{- else if query $left }}{{ $subject }} runs out in about {{ "" }}
+                {{- with printf "round((%s >= 2 * 86400) / 86400)" $left | query }}{{ first . | value }} days
+                {{- else }}{{ with printf "round((%s >= 1.5 * 3600) / 3600)" $left | query }}{{ first . | value }} h
+                {{- else }}{{ printf "round(%s / 60 > 15, 5) or clamp_min(round(%[1]s / 60), 1)" $left | query | first | value }} min
+                {{- end }}{{ end }}
+              {{- else if print $share " >= 1" | query }}{{ $subject }} {{ $is }} used up
+              {{- else if eq $is "is" }}{{ $subject }} is nearly used up
+              {{- else }}{{ $subject }} was running out
+              {{- end }}
+            {{- end }}
+            {{- $labels.instance }}{{ ": " }}
+            {{- with $harms }}{{ template "harm" args (first .) $value }}
+            {{- else }}an unexplained change
+              {{- range printf "topk(1, hostsigma_incident_feature_score%s)" $then | query }} in {{ .Labels.feature }}{{ end }}
+            {{- end }}
+            {{- range print "hostsigma_incident_number" $then | query }} (incident {{ printf "%.0f" .Value }}){{ end }}
+            {{- if printf "up{%s} == 0" $host | query }}, and now it does not answer{{ end }}
+          description: &description |-
+            {{- $host := printf "job=%q,instance=%q" $labels.job $labels.instance }}
+            {{- $then := printf "{%s} @ %.3f" $host $value }}
+            {{- $tiers := print "hostsigma_incident_harm_tier" $then }}
+            {{- /* By tier. Within one, what is full comes first, and then what runs out soonest. */}}
+            {{- $nearest := printf "%s + 0.5 - on (feature) group_left hostsigma_time_left_seconds%s / 1e6" $tiers $then }}
+            {{- $full := printf "hostsigma_incident_harm_tier{%s,kind='exhaustion'} @ %.3f + 0.5" $host $value }}
+            {{- $harms := printf "sort_desc(%s or %s or %s)" $nearest $full $tiers | query }}
+            {{- define "harm" }}
+              {{- $own := printf "{job=%q,instance=%q,feature=%q} @ %.3f" .arg0.Labels.job .arg0.Labels.instance .arg0.Labels.feature .arg1 }}
+              {{- $share := printf "hostsigma_incident_harm_value%s / hostsigma_incident_harm_limit%[1]s" $own }}
+              {{- $left := print "hostsigma_time_left_seconds" $own }}
+              {{- $kind := .arg0.Labels.kind }}{{ $subject := .arg0.Labels.subject }}{{ $is := "is" }}{{ $has := "has" }}
+              {{- if lt .arg0.Value 2.0 }}{{ $is = "was" }}{{ $has = "had" }}{{ end }}
+              {{- if eq $kind "saturation" }}work {{ $is }} waiting for {{ $subject }}
+              {{- else if eq $kind "errors" }}work {{ $is }} being lost to {{ $subject }}
+              {{- else if eq $kind "silence" }}{{ $subject }} {{ $has }} fallen to {{ printf "round(100 * %s)" $share | query | first | value }}% of what is usual
+              {{- else if query $left }}{{ $subject }} runs out in about {{ "" }}
+                {{- with printf "round((%s >= 2 * 86400) / 86400)" $left | query }}{{ first . | value }} days
+                {{- else }}{{ with printf "round((%s >= 1.5 * 3600) / 3600)" $left | query }}{{ first . | value }} h
+                {{- else }}{{ printf "round(%s / 60 > 15, 5) or clamp_min(round(%[1]s / 60), 1)" $left | query | first | value }} min
+                {{- end }}{{ end }}
+              {{- else if print $share " >= 1" | query }}{{ $subject }} {{ $is }} used up
+              {{- else if eq $is "is" }}{{ $subject }} is nearly used up
+              {{- else }}{{ $subject }} was running out
+              {{- end }}
+            {{- end }}
             {{- define "figure" }}{{ range query . }}
               {{- if ge .Value 999.5 }}{{ humanize .Value }}{{ else }}{{ printf "%.3g" .Value }}{{ end }}
             {{- end }}{{ end }}
-            {{- $host := printf "job=%q,instance=%q" $labels.job $labels.instance }}
-            {{- $open := printf "sort_desc(hostsigma_incident_feature_score{%s})" $host }}
-            {{- $ended := printf "sort_desc(topk(3, last_over_time(hostsigma_incident_feature_score{%s}[5m])))" $host }}
-            {{- range or (query $open) (query $ended) }}
-              {{- $lead := printf "{%s,feature=%q}[5m]" $host .Labels.feature }}
-              {{- $seen := printf "last_over_time(hostsigma_incident_feature_value%s)" $lead }}
-              {{- $expected := printf "last_over_time(hostsigma_incident_feature_expected%s)" $lead }}
-              {{- .Labels.feature }} reached {{ template "figure" $seen }}, expected {{ template "figure" $expected }}.{{ "\n" }}
-            {{- else }}The incident ended between two scrapes: `hostsigma status` on the host describes it.{{ "\n" }}
+            {{- if printf "up{%s} == 0" $host | query }}The host does not answer. This is the last that it told.{{ "\n" }}{{ end }}
+            {{- range $harms }}
+              {{- $own := printf "{%s,feature=%q} @ %.3f" $host .Labels.feature $value }}
+              {{- if ge .Value 3.0 }}Critical{{ else if ge .Value 2.0 }}Warning{{ else }}Ended{{ end }}: {{ template "harm" args . $value }}
+              {{- "" }} ({{ .Labels.feature }} {{ template "figure" print "hostsigma_incident_harm_value" $own }}
+              {{- if eq .Labels.kind "exhaustion" }} of{{ else if eq .Labels.kind "silence" }}, usually over{{ else }}, limit{{ end }}
+              {{- "" }} {{ template "figure" print "hostsigma_incident_harm_limit" $own }}).{{ "\n" }}
             {{- end }}
-            {{- range printf "sort_desc(topk by (resource) (1, hostsigma_incident_process_ratio{%s}))" $host | query }}
+            {{- range printf "sort_desc(hostsigma_incident_feature_score%s unless on (feature) %s)" $then $tiers | query }}
+              {{- $own := printf "{%s,feature=%q} @ %.3f" $host .Labels.feature $value }}
+              {{- .Labels.feature }} reached {{ template "figure" print "hostsigma_incident_feature_value" $own }}
+              {{- "" }}, expected {{ template "figure" print "hostsigma_incident_feature_expected" $own }}.{{ "\n" }}
+            {{- end }}
+            {{- range printf "sort_desc(topk by (resource) (1, hostsigma_incident_process_ratio%s))" $then | query }}
               {{- "" }}Top process by {{ .Labels.resource }}: {{ .Labels.process }}
               {{- with .Labels.unit }} in {{ . }}{{ end }}, {{ humanizePercentage .Value }}.{{ "\n" }}
             {{- end }}
+            {{- range print "hostsigma_incident_number" $then | query }}Incident {{ printf "%.0f" .Value }} in `hostsigma status` and the log.{{ end }}
           runbook_url: '{{ or $externalLabels.runbook "docs/runbook.md" }}#hostsigmaanomaly'
 
+      # In maintenance too: the agent then raises this only for what is about to run out.
       - alert: HostsigmaAnomalyCritical
-        expr: last_over_time(hostsigma_anomaly_critical[5m]) == 1
+        expr: instance:hostsigma_anomaly_critical:last_seen
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.instance }} is far from its usual behaviour"
-          description: *explanation
+          summary: *summary
+          description: *description
           runbook_url: '{{ or $externalLabels.runbook "docs/runbook.md" }}#hostsigmaanomalycritical'
-
-      - alert: HostsigmaWidespreadAnomaly
-        expr: |
-          count by (job) (instance:hostsigma_anomaly:recent) >= 5
-          and
-          count by (job) (instance:hostsigma_anomaly:recent) / count by (job) (last_over_time(hostsigma_anomaly[5m])) >= 0.25
-        labels:
-          severity: critical
-        annotations:
-          summary: "{{ $value }} hosts of {{ $labels.job }} are behaving unusually at once"
-          description: |-
-            Look for a shared cause.
-            {{- range printf "sort_desc(topk(3, count by (feature) (hostsigma_incident_feature_score{job=%q})))" $labels.job | query }}
-            {{ .Labels.feature }} leads on {{ .Value }} of them.
-            {{- end }}
-          runbook_url: '{{ or $externalLabels.runbook "docs/runbook.md" }}#hostsigmawidespreadanomaly'
-
-  # A detector gets used to a disk that fills slowly enough. These limits never do.
-  - name: hostsigma-limits
-    rules:
-      - alert: HostsigmaDiskNearlyFull
-        expr: hostsigma_feature_value{feature=~"(.*:)?filesystem_(inodes_)?used_ratio"} > 0.9
-        for: 15m
-        labels:
-          severity: warning
-        annotations: &disk
-          summary: "A filesystem of {{ $labels.instance }} is {{ humanizePercentage $value }} full"
-          description: '{{ $labels.feature }} is {{ printf "%.3g" $value }}.'
-          runbook_url: '{{ or $externalLabels.runbook "docs/runbook.md" }}#hostsigmadisknearlyfull'
-
-      - alert: HostsigmaDiskNearlyFull
-        expr: hostsigma_feature_value{feature=~"(.*:)?filesystem_(inodes_)?used_ratio"} > 0.97
-        for: 2m
-        labels:
-          severity: critical
-        annotations: *disk
-
-      - alert: HostsigmaMemoryExhausted
-        expr: last_over_time(hostsigma_feature_value{feature="memory_used_ratio"}[5m]) > 0.95
-        for: 6m
-        labels:
-          severity: critical
-        annotations:
-          summary: "{{ $labels.instance }} is running out of memory"
-          description: "{{ humanizePercentage $value }} is in use, not counting caches that can be freed."
-          runbook_url: '{{ or $externalLabels.runbook "docs/runbook.md" }}#hostsigmamemoryexhausted'
 
   - name: hostsigma-health
     rules:
@@ -163,7 +205,7 @@ groups:
           severity: warning
         annotations:
           summary: "hostsigma on {{ $labels.instance }} cannot read {{ $labels.collector }}"
-          description: That collector's features are missing, so neither the verdict nor the limits see them.
+          description: That collector's features are missing, so no harm or surprise in them would alert.
           runbook_url: '{{ or $externalLabels.runbook "docs/runbook.md" }}#hostsigmacollectorfailing'
 
       - alert: HostsigmaReloadFailed

@@ -2,123 +2,139 @@ rule_files: [../../configs/prometheus/alerts.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: an incident explains itself, outlasts a missed scrape, and resolves
+  - name: a lasting surprise explains itself, outlasts a missed scrape, and resolves
     interval: 1m
     external_labels: {runbook: "https://wiki.example.com/runbook"}
     input_series:
-      - {series: 'hostsigma_anomaly{job="hostsigma",instance="a"}', values: 0x4 1x9 stale 1 0x9}
-      - {series: 'hostsigma_anomaly_critical{job="hostsigma",instance="a"}', values: 0x9 1x4 stale 1 0x9}
-      - {series: 'hostsigma_incidents_total{job="hostsigma",instance="a"}', values: 0x4 1x9 stale 1x10}
+      - {series: 'hostsigma_anomaly_warning{job="hostsigma",instance="a"}', values: 0x4 1x9 stale 1 0x9}
+      - {series: 'hostsigma_incident_number{job="hostsigma",instance="a"}', values: _x5 1234567x9 stale 1234567 stale}
       - {series: 'hostsigma_incident_feature_score{job="hostsigma",instance="a",feature="cpu_busy_ratio"}', values: _x5 2x9 stale 2 stale}
       - {series: 'hostsigma_incident_feature_value{job="hostsigma",instance="a",feature="cpu_busy_ratio"}', values: _x5 0.9512x9 stale 0.9512 stale}
       - {series: 'hostsigma_incident_feature_expected{job="hostsigma",instance="a",feature="cpu_busy_ratio"}', values: _x5 0.12x9 stale 0.12 stale}
       - {series: 'hostsigma_incident_feature_score{job="hostsigma",instance="a",feature="a\"%s\\:bytes"}', values: _x5 3x9 stale 3 stale}
       - {series: 'hostsigma_incident_feature_value{job="hostsigma",instance="a",feature="a\"%s\\:bytes"}', values: _x5 25000000x9 stale 25000000 stale}
       - {series: 'hostsigma_incident_feature_expected{job="hostsigma",instance="a",feature="a\"%s\\:bytes"}', values: _x5 1200x9 stale 1200 stale}
-      - {series: 'hostsigma_incident_process_ratio{job="hostsigma",instance="a",process="xz",unit="backup.service",resource="cpu"}', values: _x5 0.8x4 stale}
+      - {series: 'hostsigma_incident_process_ratio{job="hostsigma",instance="a",process="xz",unit="backup.service",resource="cpu"}', values: _x5 0.8x9 stale 0.8 stale}
       - {series: 'hostsigma_incident_feature_score{job="hostsigma",instance="b",feature="of_another_host"}', values: 9x20}
     alert_rule_test:
-      - {eval_time: 4m, alertname: HostsigmaAnomaly}
-      - eval_time: 5m
+      - {eval_time: 6m, alertname: HostsigmaAnomaly}
+      - eval_time: 7m
         alertname: HostsigmaAnomaly
-        exp_alerts:
+        exp_alerts: &ticket
           - exp_labels: {job: hostsigma, instance: a, severity: warning}
             exp_annotations:
-              summary: a is behaving unusually
-              description: |
+              summary: 'a: an unexplained change in a"%s\:bytes (incident 1234567)'
+              description: |-
                 a"%s\:bytes reached 25M, expected 1.2k.
                 cpu_busy_ratio reached 0.951, expected 0.12.
                 Top process by cpu: xz in backup.service, 80%.
+                Incident 1234567 in `hostsigma status` and the log.
               runbook_url: https://wiki.example.com/runbook#hostsigmaanomaly
-      - {eval_time: 9m, alertname: HostsigmaAnomalyCritical}
-      - eval_time: 15m
+      - {eval_time: 15m, alertname: HostsigmaAnomaly, exp_alerts: *ticket}
+      - {eval_time: 15m, alertname: HostsigmaAnomalyCritical}
+      - {eval_time: 20m, alertname: HostsigmaAnomaly, exp_alerts: *ticket}
+      - {eval_time: 21m, alertname: HostsigmaAnomaly}
+
+  - name: a leak that ends in a crash pages until the host is back, with its last words
+    interval: 1m
+    input_series:
+      - {series: 'up{job="hostsigma",instance="a"}', values: 1x9 0x119 1x9}
+      - {series: 'hostsigma_anomaly_warning{job="hostsigma",instance="a"}', values: 1x9 stale _x119 0x9}
+      - {series: 'hostsigma_anomaly_critical{job="hostsigma",instance="a"}', values: 0x4 1x4 stale _x119 0x9}
+      - {series: 'hostsigma_incident_number{job="hostsigma",instance="a"}', values: 7x9 stale}
+      - {series: 'hostsigma_incident_harm_tier{job="hostsigma",instance="a",feature="memory_used_ratio",kind="exhaustion",subject="memory"}', values: 2x4 3x4 stale}
+      - {series: 'hostsigma_incident_harm_value{job="hostsigma",instance="a",feature="memory_used_ratio",kind="exhaustion",subject="memory"}', values: 0.8+0.01x9 stale}
+      - {series: 'hostsigma_incident_harm_limit{job="hostsigma",instance="a",feature="memory_used_ratio",kind="exhaustion",subject="memory"}', values: 1x9 stale}
+      - {series: 'hostsigma_time_left_seconds{job="hostsigma",instance="a",feature="memory_used_ratio"}', values: 1200-60x9 stale}
+      - {series: 'hostsigma_incident_feature_score{job="hostsigma",instance="a",feature="memory_used_ratio"}', values: 5x9 stale}
+    alert_rule_test:
+      - eval_time: 2h
         alertname: HostsigmaAnomalyCritical
         exp_alerts:
           - exp_labels: {job: hostsigma, instance: a, severity: critical}
             exp_annotations:
-              summary: a is far from its usual behaviour
-              description: |
-                a"%s\:bytes reached 25M, expected 1.2k.
-                cpu_busy_ratio reached 0.951, expected 0.12.
-              runbook_url: https://wiki.example.com/runbook#hostsigmaanomalycritical
-      - {eval_time: 17m, alertname: HostsigmaAnomaly}
-      - {eval_time: 17m, alertname: HostsigmaAnomalyCritical}
+              summary: "a: memory runs out in about 11 min (incident 7), and now it does not answer"
+              description: |-
+                The host does not answer. This is the last that it told.
+                Critical: memory runs out in about 11 min (memory_used_ratio 0.89 of 1).
+                Incident 7 in `hostsigma status` and the log.
+              runbook_url: docs/runbook.md#hostsigmaanomalycritical
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples:
+          - {labels: '{alertname="HostsigmaAnomaly",instance="a"}', value: 1}
+      # The ticket is not resolved by the page. Alertmanager holds it back.
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 9m
+        exp_samples:
+          - {labels: '{alertname="HostsigmaAnomaly",instance="a"}', value: 1}
+          - {labels: '{alertname="HostsigmaAnomalyCritical",instance="a"}', value: 1}
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 2h10m
 
-  - name: an incident between two scrapes alerts; a counter that falls back, or maintenance, does not
+  - name: a fault that passes through warning only pages; what is left of it later is a ticket
+    interval: 1m
+    input_series:
+      - {series: 'hostsigma_anomaly_warning{job="hostsigma",instance="passing"}', values: 0 1x19 0x20}
+      - {series: 'hostsigma_anomaly_critical{job="hostsigma",instance="passing"}', values: 0 0 1x9 0x28}
+      - {series: 'hostsigma_anomaly_warning{job="hostsigma",instance="lingering"}', values: 0 1x39}
+      - {series: 'hostsigma_anomaly_critical{job="hostsigma",instance="lingering"}', values: 0 0 1x9 0x28}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (count_over_time(ALERTS{alertstate="firing"}[30m]))
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="HostsigmaAnomalyCritical",instance="passing"}', value: 1}
+          - {labels: '{alertname="HostsigmaAnomalyCritical",instance="lingering"}', value: 1}
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 35m
+        exp_samples:
+          - {labels: '{alertname="HostsigmaAnomaly",instance="lingering"}', value: 1}
+
+  - name: a reboot after a page has resolved does not bring it back
+    interval: 1m
+    input_series:
+      - {series: 'up{job="hostsigma",instance="a"}', values: 1x7 0x2}
+      - {series: 'hostsigma_anomaly_critical{job="hostsigma",instance="a"}', values: 1 0x6 stale}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 9m
+
+  - name: maintenance stops a ticket but no page, and a warning in one scrape is enough
     interval: 2m
     input_series:
-      - {series: 'hostsigma_anomaly{job="hostsigma",instance="a"}', values: 0x10}
-      - {series: 'hostsigma_incidents_total{job="hostsigma",instance="a"}', values: 3 3 4x8}
+      - {series: 'hostsigma_anomaly_warning{job="hostsigma",instance="brief"}', values: 1 0x4}
+      - {series: 'hostsigma_anomaly_warning{job="hostsigma",instance="planned"}', values: 1 0x4}
+      - {series: 'hostsigma_maintenance{job="hostsigma",instance="planned"}', values: 0 1x4}
+      - {series: 'hostsigma_anomaly_warning{job="hostsigma",instance="filling"}', values: 1x5}
+      - {series: 'hostsigma_anomaly_critical{job="hostsigma",instance="filling"}', values: 1x5}
+      - {series: 'hostsigma_maintenance{job="hostsigma",instance="filling"}', values: 1x5}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 3m
+        exp_samples:
+          - {labels: '{alertname="HostsigmaAnomaly",instance="brief"}', value: 1}
+          - {labels: '{alertname="HostsigmaAnomalyCritical",instance="filling"}', value: 1}
+
+  - name: hosts that upgrade packages are recorded and alert nobody, nor does a host that lives nearly full
+    interval: 2m
+    input_series:
+      - {series: 'hostsigma_anomaly{job="hostsigma",instance="a"}', values: 1x20}
+      - {series: 'hostsigma_anomaly{job="hostsigma",instance="b"}', values: 1x20}
+      - {series: 'hostsigma_anomaly{job="hostsigma",instance="c"}', values: 1x20}
+      - {series: 'hostsigma_anomaly{job="hostsigma",instance="d"}', values: 1x20}
+      - {series: 'hostsigma_anomaly{job="hostsigma",instance="e"}', values: 1x20}
+      - {series: 'hostsigma_feature_value{job="hostsigma",instance="a",feature="memory_used_ratio"}', values: 0.96x20}
+      - {series: 'hostsigma_feature_value{job="hostsigma",instance="a",feature="filesystem_used_ratio"}', values: 0.96x20}
+      - {series: 'hostsigma_incidents_total{job="hostsigma",instance="between-scrapes"}', values: 3 3 4x8}
       - {series: 'hostsigma_incidents_total{job="hostsigma",instance="restarted"}', values: 5 5 4x8}
       - {series: 'hostsigma_incidents_total{job="hostsigma",instance="planned"}', values: 3 3 4x8}
       - {series: 'hostsigma_maintenance{job="hostsigma",instance="planned"}', values: 0 0 1x8}
-    alert_rule_test:
-      - eval_time: 4m
-        alertname: HostsigmaAnomaly
-        exp_alerts:
-          - exp_labels: {job: hostsigma, instance: a, severity: warning}
-            exp_annotations:
-              summary: a is behaving unusually
-              description: |
-                The incident ended between two scrapes: `hostsigma status` on the host describes it.
-              runbook_url: docs/runbook.md#hostsigmaanomaly
-      - {eval_time: 8m, alertname: HostsigmaAnomaly}
-
-  - name: a widespread anomaly takes five hosts
-    interval: 1m
-    input_series:
-      - {series: 'hostsigma_anomaly{job="hostsigma",instance="a"}', values: 1x3}
-      - {series: 'hostsigma_anomaly{job="hostsigma",instance="b"}', values: 1x3}
-      - {series: 'hostsigma_anomaly{job="hostsigma",instance="c"}', values: 1x3}
-      - {series: 'hostsigma_anomaly{job="hostsigma",instance="d"}', values: 1x3}
-      - {series: 'hostsigma_anomaly{job="hostsigma",instance="e"}', values: 0 0 1 1}
-      - {series: 'hostsigma_incident_feature_score{job="hostsigma",instance="a",feature="cpu_steal_ratio"}', values: 2x3}
-      - {series: 'hostsigma_incident_feature_score{job="hostsigma",instance="b",feature="cpu_steal_ratio"}', values: 2x3}
-    alert_rule_test:
-      - {eval_time: 1m, alertname: HostsigmaWidespreadAnomaly}
-      - eval_time: 2m
-        alertname: HostsigmaWidespreadAnomaly
-        exp_alerts:
-          - exp_labels: {job: hostsigma, severity: critical}
-            exp_annotations:
-              summary: 5 hosts of hostsigma are behaving unusually at once
-              description: |-
-                Look for a shared cause.
-                cpu_steal_ratio leads on 2 of them.
-              runbook_url: docs/runbook.md#hostsigmawidespreadanomaly
-
-  - name: the limits hold while the verdict is quiet
-    interval: 1m
-    input_series:
-      - {series: 'hostsigma_feature_value{instance="a",feature="filesystem_used_ratio"}', values: 0.92x20}
-      - {series: 'hostsigma_feature_value{instance="b",feature="/var:filesystem_inodes_used_ratio"}', values: 0.5x9 0.99x10}
-      - {series: 'hostsigma_feature_value{instance="c",feature="filesystem_used_ratio"}', values: 0.89x20}
-      - {series: 'hostsigma_feature_value{instance="a",feature="memory_used_ratio"}', values: 0.97x3 stale 0.97x15}
-      - {series: 'hostsigma_feature_value{instance="brief",feature="memory_used_ratio"}', values: 0.99x2 0.5x17}
-      - {series: 'hostsigma_feature_value{instance="a",feature="cpu_busy_ratio"}', values: 1x20}
-    alert_rule_test:
-      - {eval_time: 11m, alertname: HostsigmaDiskNearlyFull}
-      - eval_time: 15m
-        alertname: HostsigmaDiskNearlyFull
-        exp_alerts:
-          - exp_labels: {instance: a, feature: filesystem_used_ratio, severity: warning}
-            exp_annotations:
-              summary: A filesystem of a is 92% full
-              description: filesystem_used_ratio is 0.92.
-              runbook_url: docs/runbook.md#hostsigmadisknearlyfull
-          - exp_labels: {instance: b, feature: "/var:filesystem_inodes_used_ratio", severity: critical}
-            exp_annotations:
-              summary: A filesystem of b is 99% full
-              description: /var:filesystem_inodes_used_ratio is 0.99.
-              runbook_url: docs/runbook.md#hostsigmadisknearlyfull
-      - eval_time: 6m
-        alertname: HostsigmaMemoryExhausted
-        exp_alerts:
-          - exp_labels: {instance: a, feature: memory_used_ratio, severity: critical}
-            exp_annotations:
-              summary: a is running out of memory
-              description: 97% is in use, not counting caches that can be freed.
-              runbook_url: docs/runbook.md#hostsigmamemoryexhausted
+    promql_expr_test:
+      - expr: count(instance:hostsigma_anomaly:recent)
+        eval_time: 4m
+        exp_samples: [{labels: "{}", value: 6}]
+      - {expr: "count_over_time(ALERTS[40m])", eval_time: 40m}
 
   - name: each trouble of an agent raises its own alert, and no other
     interval: 1m

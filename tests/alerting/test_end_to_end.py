@@ -15,6 +15,7 @@ import trustme
 from tests.agents import running_agent
 from tests.alerting.dashboard import empty_queries
 from tests.alerting.shipped import CONFIGS, webhook
+from tests.daemon.stage import WARM, Stage
 from tests.fleet.running import as_series, fleet_config, running_fleet
 from tests.programs import (
     alertmanager,
@@ -70,24 +71,24 @@ def agent_config(feature, min_deviation, frozen=False):
 
 
 @contextmanager
-def alerting_stack(folder, settings):
-    """An agent, and a fleet process that watches ten simulated hosts, of which the first is odd."""
+def alerting_stack(folder, agent):
+    """Also scrapes a fleet process that watches ten simulated hosts, of which the first is odd."""
     backfill(folder, as_series({"cpu_busy_ratio": np.array([[0.9] + [0.2] * 9])}, time.time() - 10, "web"))
     for name in ("alerts.yml", "fleet-alerts.yml"):
-        (folder / name).write_text((CONFIGS / name).read_text().replace("[5m]", "[3s]"))
+        rules = (CONFIGS / name).read_text().replace("[5m]", "[3s]").replace("5 * 60", "3")
+        (folder / name).write_text(rules.replace("for: 2m", "for: 1s"))
     port = free_port()
     peers = fleet_config(f"http://127.0.0.1:{port}", selector='job="web"', interval="1s", sustain=0, hold=0)
     with (
         webhook() as (routing, messages),
         alertmanager(folder, routing) as manager,
-        running_agent(folder / "agent", settings) as agent,
         running_fleet(folder, peers) as fleet,
     ):
         config = scraping("500ms", hostsigma=[agent.address], hostsigma_fleet=[fleet.address])
         config["rule_files"] = ["alerts.yml", "fleet-alerts.yml"]
         config["alerting"] = {"alertmanagers": [{"static_configs": [{"targets": [manager.address]}]}]}
         with prometheus(folder, config, "--rules.alert.resend-delay=1s", port=port) as server:
-            yield agent, server, messages
+            yield server, messages
 
 
 def unabridged(figure):
@@ -95,9 +96,12 @@ def unabridged(figure):
 
 
 @pytest.mark.serial
-def test_a_real_load_is_flagged_explained_paged_graphed_and_resolved(tmp_path):
+def test_a_real_load_is_flagged_explained_ticketed_and_resolved(tmp_path):
     feature, min_deviation = feature_with_room()
-    with alerting_stack(tmp_path, agent_config(feature, min_deviation)) as (agent, server, messages):
+    with (
+        running_agent(tmp_path / "agent", agent_config(feature, min_deviation)) as agent,
+        alerting_stack(tmp_path, agent) as (server, messages),
+    ):
 
         def told(status, name, text):
             def found():
@@ -118,19 +122,19 @@ def test_a_real_load_is_flagged_explained_paged_graphed_and_resolved(tmp_path):
         with cpu_load():
             flag = f'hostsigma_rule_feature_flag{{rule="three_sigma",feature="{feature}"}} == 1'
             wait_until(lambda: server.query(flag), "the flag")
-            page = told("firing", "HostsigmaAnomaly", feature)
+            ticket = told("firing", "HostsigmaAnomaly", feature)
             wait_until(
                 lambda: server.query('hostsigma_incident_process_ratio{resource="cpu"}'), "the process"
             )
             assert promtool("check", "metrics", stdin=fetch(f"{agent.url}/metrics").decode()) == ""
             wait_until(lambda: server.query('ALERTS{alertname="HostsigmaPeerOutlier"}'), "the odd peer")
-            assert empty_queries(server) == []
-        assert agent.address in page["summary"]
+        assert agent.address in ticket["summary"]
         seen, expected = re.match(
-            rf"{feature} reached (\S+), expected (\S+)\.\n", page["description"]
+            rf"{feature} reached (\S+), expected (\S+)\.\n", ticket["description"]
         ).groups()
         assert unabridged(seen) > unabridged(expected)
         told("resolved", "HostsigmaAnomaly", feature)
+        assert {message["receiver"] for message in messages} == {"tickets"}
         failing = [
             rule
             for group in server.api("rules")["groups"]
@@ -140,6 +144,51 @@ def test_a_real_load_is_flagged_explained_paged_graphed_and_resolved(tmp_path):
         assert failing == []
         outlier = next(a for a in server.api("alerts")["alerts"] if "peer_instance" in a["labels"])
         assert outlier["annotations"]["description"] == "cpu_busy_ratio is 0.9, against 0.2 on its peers.\n"
+
+
+@pytest.mark.serial
+def test_a_leak_is_one_ticket_and_then_one_page_that_outlasts_the_crash(tmp_path):
+    stage = Stage(tmp_path)
+    shares = iter(np.arange(0.4, 1, 0.005))
+
+    def leak_until(flag, swap=0.1):
+        for share in shares:
+            stage.use_memory(share, swap)
+            if stage.advance(15)[flag]:
+                return
+        pytest.fail(f"{flag} never rose")
+
+    def told():
+        """Of this host, and not of the odd peer."""
+        alerts = [(message["receiver"], alert) for message in messages for alert in message["alerts"]]
+        return [(to, alert) for to, alert in alerts if alert["labels"]["instance"] == agent.address]
+
+    stage.use_memory(0.4)
+    with stage.agent() as agent, alerting_stack(tmp_path, agent) as (server, messages):
+        stage.advance(WARM)
+        leak_until("hostsigma_anomaly_warning")
+        wait_until(told, "the ticket")
+        leak_until("hostsigma_anomaly_critical", swap=0.9)  # A surprise beside the harm.
+        [incident] = agent.status()["incidents"]
+        wait_until(lambda: len(told()) > 1, "the page")
+        assert promtool("check", "metrics", stdin=fetch(f"{agent.url}/metrics").decode()) == ""
+        wait_until(lambda: server.query('ALERTS{alertname="HostsigmaPeerOutlier"}'), "the odd peer")
+        assert empty_queries(server) == []
+
+        agent.process.kill()
+        # Twice as long as an alert outlasts its flag here, so a false "resolved" would have come.
+        wait_until(lambda: server.query(f'max_over_time(up{{instance="{agent.address}"}}[6s]) == 0'))
+        [still] = [a for a in server.api("alerts")["alerts"] if a["labels"]["severity"] == "critical"]
+    assert [(to, alert["status"]) for to, alert in told()] == [("tickets", "firing"), ("pager", "firing")]
+    ticket, page = (alert["annotations"] for _, alert in told())
+    assert ticket["description"].startswith("Warning: memory runs out in about")
+    sentence = incident["harms"][0]["text"]
+    assert sentence.startswith("memory runs out in about")
+    assert (
+        page["summary"] == f"{agent.address}: {sentence.partition(' (')[0]} (incident {incident['number']})"
+    )
+    assert page["description"].startswith(f"Critical: {sentence}.\n")
+    assert still["annotations"]["summary"] == f"{page['summary']}, and now it does not answer"
 
 
 def test_a_scrape_over_tls_needs_the_client_certificate(tmp_path):
