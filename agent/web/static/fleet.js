@@ -9,7 +9,7 @@ function headline({ status, groups, hosts, health }) {
     starting: ["warming_up", "Starting", "Reading the recent past from Prometheus."],
     blind: ["stalled", "No usable answer", `Flags stay as they were. ${health.error}`],
     too_small: ["warming_up", "Not judging", "No group has enough hosts to compare."],
-    anomaly: ["anomaly", counted(flagged, "outlier"), `Among ${counted(judged, "host")}.`],
+    anomaly: ["warning", counted(flagged, "outlier"), `Among ${counted(judged, "host")}.`],
     normal: ["normal", "No outliers", `Among ${counted(judged, "host")}.`],
   }[status];
 }
@@ -18,7 +18,7 @@ function outlierCard({ host, group, score, flagged_since: since, leads }, now) {
   const differences = leads.map(({ feature, value, expected }) =>
     html("li", "", `${feature} `, html("b", "toned", amount(value, feature)), " ",
       html("span", "faint", `peers ${amount(expected, feature)}`)));
-  return html("article", "card incident anomaly",
+  return html("article", "card incident warning",
     html("div", "row", html("b", "", host), html("span", "pill", score === null ? "no data" : score.toFixed(2))),
     html("div", "why", html("ul", "", differences)),
     html("p", "faint", `${group} · flagged for at least ${duration(now - since)}`));

@@ -4,11 +4,21 @@ const INCIDENTS_SHOWN = 5;
 const CALM = 0.5; // Features below this score keep their places, so that the grid holds still.
 const WIDTH = 1000;
 const HEIGHT = 100;
+const TIERS = { anomaly: "Anomaly", warning: "Warning", critical: "Critical" };
 const OUTCOMES = { recovered: "recovered", accepted: "accepted as the new normal", dismissed: "dismissed" };
 
 let calmOrder = [];
 
-const tier = (incident) => (incident.critical ? "critical" : "anomaly");
+const tier = (incident) => (incident.critical ? "critical" : incident.warning ? "warning" : "anomaly");
+const harmTier = (harm) => (harm.critical ? "critical" : "warning");
+const harmTo = (name, incident) => incident.harms.find((harm) => harm.feature === name);
+
+/** Beside a harm, a feature that is only surprising is not to blame for the tier. */
+function tierOf(name, incident) {
+  const harm = harmTo(name, incident);
+  return harm ? harmTier(harm) : incident.harms.length ? "anomaly" : tier(incident);
+}
+
 const spanOf = (times) => 60 * Math.max(10, Math.ceil((times.at(-1) - times[0]) / 60));
 
 function usually(seen, lower, upper, name) {
@@ -28,7 +38,7 @@ function headline(report) {
       if (report.frozen) return ["Not judging", "Learning is frozen, and too little was learned."];
       return ["Warming up", `Learning what is usual here. Verdicts start in ${duration(report.warmup_left)}.`];
     case "maintenance":
-      return ["Maintenance", `Verdicts and learning are paused until ${moment(report.maintenance_end)}.`];
+      return ["Maintenance", `Until ${moment(report.maintenance_end)}, nothing is learned, and only what is about to run out is told.`];
     case "stalled":
       return ["Stalled", `No sample has been taken since ${moment(report.last_sample_time)}.`];
     case "normal": {
@@ -37,27 +47,40 @@ function headline(report) {
     }
     default: {
       const since = `since ${moment(latest.start)} (${duration(report.time - latest.start)})`;
-      const detail = `Incident ${latest.number}, open ${since}, with a peak score of ${amount(latest.peak_score)}.`;
-      return [latest.critical ? "Critical" : "Anomaly", detail];
+      const notes = [
+        `Incident ${latest.number}, open ${since}.`,
+        report.status === "warning" && !latest.harms.length && "The change is unexplained.",
+        report.status !== tier(latest) && `At its worst it was ${latest.critical ? "critical" : "a warning"}.`,
+        report.maintenance_end !== null && `Maintenance lasts until ${moment(report.maintenance_end)}, but this cannot wait.`,
+      ];
+      return [TIERS[report.status], notes.filter(Boolean).join(" ")];
     }
   }
 }
 
+/** The agent's own sentence, with the figures that end it set apart. */
+function harmLine(harm) {
+  const cut = harm.text.lastIndexOf(` (${harm.feature} `);
+  return html("li", `harm ${harm.ended ? "ended" : harmTier(harm)}`,
+    html("b", "toned", harm.text.slice(0, cut)), " ", html("span", "faint", harm.text.slice(cut + 1)));
+}
+
 function why(incident, count) {
-  const leads = incident.leads.slice(0, count).map(({ feature, seen, lower, upper }) =>
+  const harms = incident.harms.slice(0, count).map(harmLine);
+  const leads = incident.leads.filter(({ feature }) => !harmTo(feature, incident)).slice(0, count).map(({ feature, seen, lower, upper }) =>
     html("li", "", `${feature} `, html("b", "toned", amount(seen, feature)), " ",
       html("span", "faint", usually(seen, lower, upper, feature))));
   const processes = incident.processes.slice(0, count).map(({ name, pid, unit, share, resource }) =>
     html("li", "process", html("b", "", name), ` ${amount(share, "_ratio")} of ${resource === "cpu" ? "CPU" : resource} `,
       html("span", "faint", [`pid ${pid}`, unit].filter(Boolean).join(", "))));
-  return html("div", "why", html("ul", "", leads), processes.length && html("ul", "processes", processes));
+  return html("div", "why", html("ul", "", harms, leads), processes.length && html("ul", "processes", processes));
 }
 
 function showVerdict(report) {
   const [word, detail] = headline(report);
   const open = report.incidents.find((incident) => incident.end === null);
   const score = report.score !== null &&
-    html("p", "score", html("span", "faint", "score "), html("b", "", report.score.toFixed(2)), html("span", "faint", "threshold 1"));
+    html("p", "score", html("span", "faint", "surprise "), html("b", "", report.score.toFixed(2)), html("span", "faint", "threshold 1"));
   fill("verdict", html("div", "", html("p", "word", word), html("p", "", detail)), score, open && why(open, 6))
     .className = `card verdict ${report.status}`;
   document.title = `${word} · ${report.host}`;
@@ -67,10 +90,11 @@ function incidentCard(incident, now) {
   const lasted = duration((incident.end ?? now) - incident.start);
   const fate = incident.end === null ? `open for ${lasted}` : `${OUTCOMES[incident.outcome]} after ${lasted}`;
   const rules = incident.rules.length ? ` · ${incident.rules.join(", ")}` : "";
+  const peak = incident.leads.length ? ` · peak surprise ${amount(incident.peak_score)}` : "";
   return html("article", `card incident ${tier(incident)} ${incident.end === null ? "open" : ""}`,
     html("div", "row", html("b", "", `#${incident.number} · ${moment(incident.start)}`), html("span", "pill", `${incident.end === null ? "open, " : ""}${tier(incident)}`)),
     why(incident, 3),
-    html("p", "faint", `${fate} · peak ${amount(incident.peak_score)}${rules}`));
+    html("p", "faint", `${fate}${peak}${rules}`));
 }
 
 function showIncidents({ incidents, time }) {
@@ -94,25 +118,27 @@ function ribbon(times, low, high, x, y) {
   return runs.filter((run) => run.length).map((run) => `M${edge(run, high)} ${edge(run.reverse(), low)}Z`).join("");
 }
 
-function chart(name, { history, incidents }, onPoint) {
+function chart(name, { history, incidents }, limit, onPoint) {
   const { times } = history;
   const { min, max, upper, ...rest } = history.features[name];
   const floor = Math.min(...min) < 0 ? -Infinity : 0;
   const lower = rest.lower.map((edge) => edge && Math.max(edge, floor));
   const scale = upper.some((edge) => edge !== null) ? [...lower, ...upper] : [0];
-  const known = [...min, ...max, ...scale].filter((value) => value !== null);
+  const known = [...min, ...max, ...scale, limit].filter((value) => value !== null);
   const [bottom, top] = [Math.min(...known), Math.max(...known)];
   const [start, end] = [times.at(-1) - spanOf(times), times.at(-1)];
   const x = (time) => Math.max(0, Math.min(1, (time - start) / (end - start))) * WIDTH;
   const y = (value) => HEIGHT * (top > bottom ? (top - value) / (top - bottom) : top ? 0.5 : 1);
-  const episodes = incidents.filter((incident) => incident.leads.some((lead) => lead.feature === name)).map((incident) => {
+  const isPart = ({ harms, leads }) => [...harms, ...leads].some(({ feature }) => feature === name);
+  const episodes = incidents.filter(isPart).map((incident) => {
     const [left, right] = [x(incident.start), x(incident.end ?? end)];
-    return svg("rect", { class: `episode ${tier(incident)}`, x: left, width: right - left, height: HEIGHT });
+    return svg("rect", { class: `episode ${tierOf(name, incident)}`, x: left, width: right - left, height: HEIGHT });
   });
+  const limits = limit === null ? [] : [svg("line", { class: "limit", x2: WIDTH, y1: y(limit), y2: y(limit) })];
   const cursor = svg("line", { class: "cursor", y2: HEIGHT, visibility: "hidden" });
   const picture = svg("svg",
     { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", role: "img", "aria-label": `${name} and its band` },
-    svg("path", { class: "band", d: ribbon(times, lower, upper, x, y) }), ...episodes,
+    svg("path", { class: "band", d: ribbon(times, lower, upper, x, y) }), ...episodes, ...limits,
     svg("path", { class: "curve", d: ribbon(times, min, max, x, y) }), cursor);
   picture.onpointermove = ({ clientX }) => {
     const box = picture.getBoundingClientRect();
@@ -129,15 +155,19 @@ function chart(name, { history, incidents }, onPoint) {
 }
 
 function featureCard({ name, value, lower, upper, score, judged, leading }, report) {
+  const harm = leading && report.incidents[0].harms.find(({ feature, ended }) => feature === name && !ended);
   const band = lower === null || upper === null ? "no band yet" : usually(value, lower, upper, name);
+  // A slow leak drags its band along, so a harm is set against its limit.
+  const against = harm ? `${harm.kind === "silence" ? "usually over" : "limit"} ${amount(harm.limit, name)}` : band;
   const [reading, note] = [html("span", "value"), html("span", "faint")];
-  const show = (text = amount(value, name), aside = judged ? band : "not judged") => {
+  const show = (text = amount(value, name), aside = judged ? against : "not judged") => {
     [reading.textContent, note.textContent] = [text, aside];
   };
   show();
-  return html("article", `card feature ${leading ? tier(report.incidents[0]) : ""}`,
-    html("div", "row", html("h3", "", breakable(name)), judged && score >= 1 && html("span", "pill", score.toFixed(1))),
-    html("div", "row", reading, note), chart(name, report, show));
+  const mark = harm ? harm.kind : judged && score >= 1 && score.toFixed(1);
+  return html("article", `card feature ${leading ? tierOf(name, report.incidents[0]) : ""}`,
+    html("div", "row", html("h3", "", breakable(name)), mark && html("span", "pill", mark)),
+    html("div", "row", reading, note), chart(name, report, harm ? harm.limit : null, show));
 }
 
 function showFeatures(report) {
@@ -149,7 +179,7 @@ function showFeatures(report) {
   const calm = charted.filter(isCalm).sort((a, b) => calmOrder.indexOf(a.name) - calmOrder.indexOf(b.name));
   const ordered = [...charted.filter((feature) => !isCalm(feature)), ...calm];
   fill("features", ordered.map((feature) => featureCard(feature, report)));
-  fill("span", `the last ${duration(spanOf(times))}, strangest first`);
+  fill("span", `the last ${duration(spanOf(times))}, harmed and strangest first`);
 
   const others = report.features.filter((feature) => !hasChart(feature));
   const absent = others.filter(({ value }) => value === null).map(({ name }) => name);
