@@ -4,11 +4,11 @@
 timezone: null  # For daily and weekly patterns, such as Europe/Berlin. null is the system's.
 
 verdict:
-  sensitivity: 1  # Multiplies the score: 2 alerts sooner and more often, 0.5 later and less.
+  sensitivity: 1  # Multiplies the score of surprise. It moves no harm.
   sustain: 10s  # Shorter bursts count only through the minute's average.
   hold: null  # An incident ends after this long without evidence. null: 30 samples, within 5m to 30m.
-  accept_after: 2h  # A change that lasts this long becomes the new normal.
-  surprise_weight: 1  # 0 leaves the verdict to the rules that have a verdict_weight.
+  accept_after: 2h  # A harmless change that lasts this long becomes the new normal.
+  surprise_weight: 1  # 0 mutes surprise and harm, and leaves the verdict to the rules that have a verdict_weight.
 
 # Settings for features, by name or quoted glob. The last match wins; check-config shows the result.
 features:
@@ -21,6 +21,12 @@ features:
   # tcp_retransmits_per_second:
   #   transform: log  # none, log, sqrt or power
   #   offset: 1  # log(x + offset)
+  # load_per_core_ratio:
+  #   harm: saturation  # exhaustion, saturation, errors, silence or none
+  #   subject: the CPUs  # As in "work is waiting for the CPUs".
+  #   warning_above: 4
+  #   critical_above: 8
+  #   lasting: 10m
 
 # Features of your own, as arithmetic over others. null removes a built-in one.
 derived:
@@ -42,7 +48,7 @@ learning:
   warmup: 5m  # Nothing is judged before this much was seen,
   min_samples: 30  # and this many samples.
   refresh: 4h  # The longest that baselines stay as they are. 0 learns after every sample.
-  flagged: keep  # What a rule learns of samples that it flags: keep, skip, missing or mean.
+  flagged: clip  # What a rule learns of odd samples: clip (at 30 sigma), keep, skip, missing or mean.
   frozen: false  # Judge by the state that is there, and learn no more.
 
 # Each rule has its own flag, and these three keys.

@@ -18,6 +18,7 @@ class Harm:
     seen: float  # The worst so far.
     limit: float  # The ceiling, the limit that was passed, or for silence the least that is usual.
     seconds_left: float | None = None  # For exhaustion, if there is a forecast.
+    extent: str = ""  # For errors, how much is lost.
     ended: bool = False
 
     def __str__(self) -> str:
@@ -39,7 +40,7 @@ class Harm:
             case "saturation":
                 return f"work {is_} waiting for {subject}"
             case "errors":
-                return f"work {is_} being lost to {subject}"
+                return f"work {is_} being lost to {subject}: {self.extent}"
         return f"{subject} {has} fallen to {self.seen / self.limit:.0%} of what is usual"
 
 

@@ -74,9 +74,14 @@ class Incident:
     def explain(self, first: str | None = None) -> str:
         """It leads with the feature `first`. Names are as the outside gave them, so escape the result."""
         texts = {lead.feature: str(lead) for lead in self.leads} | {h.feature: str(h) for h in self.harms}
-        parts = [texts[name] for name in sorted(self.features, key=lambda name: name != first)[:3]]
+        # Several features may show the same harm, and one of them is enough.
+        same = {harm.feature: (harm.kind, harm.subject) for harm in self.harms}
+        chosen: dict[object, str] = {}
+        for name in sorted(self.features, key=lambda name: name != first):
+            chosen.setdefault(same.get(name, name), texts[name])
+        parts = list(chosen.values())[:3]
         if self.warning and not self.harms:
-            parts[:1] = [f"an unexplained change lasts: {part}" for part in parts[:1]]
+            parts[:1] = [f"an unexplained change: {part}" for part in parts[:1]]
         parts += [f"top process {process.name} ({process.pid})" for process in self.processes[:1]]
         return "; ".join(parts)
 
@@ -96,9 +101,10 @@ class Incident:
 
 @dataclass(frozen=True)
 class Event:
-    """An incident is escalated when it reaches a higher tier, and joined by a new harm or feature."""
+    """An incident is escalated when its tier rises, and joined by a new harm or feature."""
 
     kind: EventKind
     time: float
     incident: Incident
+    tier: Tier = Tier.NONE  # As of this moment.
     feature: str | None = None  # What the news is about.

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from agent.incidents.harm import Harm
-from agent.incidents.incident import Event, EventKind, Incident, Outcome, Process
+from agent.incidents.incident import Event, EventKind, Incident, Outcome, Process, Tier
 
 KEPT_INCIDENTS = 100
 
@@ -47,8 +47,10 @@ class IncidentLog:
             self.revise(end=max(time, incident.start), outcome=outcome)
             self.announce("closed", time)
 
-    def announce(self, kind: EventKind, time: float, feature: str | None = None) -> None:
-        self._events.append(Event(kind, time, self.incidents[-1], feature))
+    def announce(
+        self, kind: EventKind, time: float, tier: Tier = Tier.NONE, feature: str | None = None
+    ) -> None:
+        self._events.append(Event(kind, time, self.incidents[-1], tier, feature))
 
     def name_processes(self, number: int, processes: tuple[Process, ...]) -> None:
         self.incidents = [

@@ -7,17 +7,19 @@ from agent.frame import Frame
 from agent.pipeline import Pipeline, PipelineSettings, State
 
 
-def try_out(settings: PipelineSettings, step: float, state: State | None, sample: Frame) -> State:
-    """Runs a spare pipeline. Without a state it learns nothing, and so gives a blank one."""
-    pipeline = Pipeline(settings, step, state, fitter=lambda *_: None)
-    pipeline.paused = state is None
-    pipeline.process(sample)
+def blank_state(settings: PipelineSettings, step: float, columns: tuple[str, ...]) -> State:
+    pipeline = Pipeline(settings, step)
+    pipeline.drop_muted(columns, 0)  # Builds the stages, and judges nothing.
     return pipeline.state()
+
+
+def try_out(settings: PipelineSettings, step: float, state: State, sample: Frame) -> None:
+    Pipeline(settings, step, state, fitter=lambda *_: None).process(sample)
 
 
 def check_state(settings: PipelineSettings, step: float, state: State, sample: Frame) -> None:
     """Raises UserError. A NaN in a sum would never leave it, and the agent would be blind in silence."""
-    blank = try_out(settings, step, None, sample)
+    blank = blank_state(settings, step, sample.names)
     for name in sorted(state.arrays.keys() & blank.arrays.keys()):
         saved, model = state.arrays[name], blank.arrays[name]
         if saved.ndim != model.ndim or not np.can_cast(saved.dtype, model.dtype, "same_kind"):

@@ -19,7 +19,6 @@ RENAMED = {
     r"verdict\.tracker\.(anchor|reach|farthest|peak_rank)": r"verdict.incident.culprits.\1",
     r"verdict\.tracker\.(calm_rows|rows_since_news)": r"verdict.incident.lifetime.\1",
     r"verdict\.tracker\.grave_rows": "verdict.incident.lasting.rows",
-    r"verdict\.tracker\.critical_rows_left": "verdict.incident.lasting.rows_left",
     OLD + "last_time": "verdict.last_time",
     OLD + "levels": "verdict.surprise.unlearned.expected",
     OLD + "sizes": "verdict.surprise.unlearned.sizes",
@@ -44,6 +43,7 @@ def upgrade(header: dict[str, Any], arrays: dict[str, Any]) -> tuple[dict[str, A
     if not arrays:  # Nothing had been learned.
         return header, arrays
     rest = dict(arrays)
+    del rest["verdict.tracker.critical_rows_left"]  # No tier is counted down any more.
     unstacked = _unstack(rest)
     return header, {_renamed(key): array for key, array in rest.items()} | unstacked | _added(arrays)
 
@@ -54,6 +54,7 @@ def _added(arrays: dict[str, Any]) -> dict[str, Any]:
     return {
         "verdict.surprise.routine.utc_offset": np.array(np.nan),
         "verdict.surprise.routine.clock_change": np.zeros(2, np.int64),
+        "verdict.incident.grade.tier": np.array(2 if grave_rows else 1),
         "verdict.incident.lifetime.last_felt": arrays[OLD + "last_time"],
         "verdict.incident.lasting.was_large": np.array(grave_rows > 0),
         "verdict.incident.lasting.new_rows": grave_rows,

@@ -21,6 +21,7 @@ class Blame(NamedTuple):
     """For one row whose score is above 1. The arrays have one entry for each feature."""
 
     detectors: tuple[str, ...]  # The views that are loud, and the rules that are flagged.
+    is_by_rule: bool  # Whether a rule with a weight alarms by itself.
     loudness: Array
     rank: Array  # The highest is blamed first.
     figures: Array  # d × 5: those of a `Lead`.
@@ -36,8 +37,8 @@ class Blamer:
         views = scorer.views.views
         self._view_names = [view.name for view in views]
         self._anchor_view = np.array([place if v.sets_anchor else MAIN for place, v in enumerate(views)])
-        # View × d. A ratio, like a view that echoes, only repeats a feature that is loud by itself.
-        self._is_direct = np.outer([not view.echoes for view in views], self.features.is_sampled)
+        # View × d.
+        self._is_direct = np.outer([not view.echoes for view in views], self.features.is_direct)
 
     def with_onsets(self, surprises: Surprises, row: int) -> Readings:
         """The row's readings, with features that have only just moved, though they gave no evidence yet.
@@ -62,9 +63,10 @@ class Blamer:
         loudness, direct = by_view.max(0), by_view * self._is_direct
         loud_views = compress(self._view_names, by_view.max(1) >= min(1, loudness.max() or 1))
         flagged_rules = [name for name, rule in rules.items() if rule.flag[row]]
+        is_by_rule = False
         for name in flagged_rules:
             if (shares := self.weights.feature_shares(name, rules[name], row)) is not None:
-                loudness, rank = np.maximum(loudness, shares), np.maximum(rank, shares)
+                is_by_rule, loudness, rank = True, np.maximum(loudness, shares), np.maximum(rank, shares)
 
         # Each feature is told as its loudest view saw it, and as a direct one if that is loud at all.
         view, each = np.where(direct.max(0) >= 1, direct, by_view).argmax(0), np.arange(len(rank))
@@ -73,7 +75,8 @@ class Blamer:
         edges = self.band.edges(expected, self.band.half_width(reach))
         figures = np.array([seen, expected, *edges, loudness / BAND_LOUDNESS]).T
         level, usual_level, reach = measures[:, self._anchor_view[view], each]
-        return Blame((*loud_views, *flagged_rules), loudness, rank, figures, level, usual_level, reach)
+        detectors = (*loud_views, *flagged_rules)
+        return Blame(detectors, is_by_rule, loudness, rank, figures, level, usual_level, reach)
 
     def _counted(self, readings: Readings) -> Array:
         return readings.loudness * bool(self.weights.surprise)

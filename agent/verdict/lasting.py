@@ -21,7 +21,6 @@ class LastingSurprise:
     was_large: bool = shared("was_large")
     rows: int = shared("rows")
     new_rows: int = shared("new_rows")
-    rows_left: int = shared("rows_left")
     sizes: Array = per_feature("sizes")
     # How far each feature went in earlier surprises that lasted, and when the last such one ended.
     known_sizes: Array = per_feature("known_sizes")
@@ -35,26 +34,22 @@ class LastingSurprise:
 
     @property
     def is_up(self) -> bool:
-        return self.rows_left > 0
+        return self.was_large and self.new_rows >= self.rows_needed
 
     def begin(self, time: float) -> None:
-        self.was_large, self.rows, self.new_rows, self.rows_left = False, 0, 0, 0
+        self.was_large, self.rows, self.new_rows = False, 0, 0
         self.sizes = np.zeros(self.context.width)
         self.known_sizes[self.known_at < time - REMEMBERED_FOR] = 0
 
-    def tick(self, sizes: Array, reach: Array, weight: float, hold_rows: int) -> None:
+    def tick(self, sizes: Array, reach: Array, weight: float) -> None:
         """`sizes` is how far each feature still is from where it stood."""
-        self.rows_left = max(self.rows_left - 1, 0)
         evidence = np.fmax(weight * evidence_of(sizes / reach, self.context.features), 0)
-        # A ratio only repeats the features that it is made of.
-        whole = max(evidence[self.context.features.is_sampled].sum(), evidence.max())
+        whole = max(evidence[self.context.features.is_direct].sum(), evidence.max())
         if whole <= LARGE / 2:
             return
         self.rows, self.sizes = self.rows + 1, np.fmax(self.sizes, sizes)
         if evidence[sizes > ROUTINE_TOLERANCE * self.known_sizes].sum() > NEW_EVIDENCE:
             self.was_large, self.new_rows = self.was_large or bool(whole >= LARGE), self.new_rows + 1
-            if self.was_large and self.new_rows >= self.rows_needed:
-                self.rows_left = 1 + hold_rows // 2
 
     def remember(self, time: float) -> None:
         """The incident has ended without harm."""

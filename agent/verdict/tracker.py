@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from agent.frame import Array, Mask, Rows
-from agent.incidents.incident import Incident, Tier
+from agent.incidents.incident import Outcome, Tier
 from agent.incidents.lifetime import Lifetime
 from agent.incidents.log import IncidentLog
 from agent.rules.ruleset import PendingRules
@@ -14,16 +14,18 @@ from agent.verdict.blame import Blame, Blamer
 from agent.verdict.context import VerdictContext
 from agent.verdict.culprits import MAX_LEADS, Culprits
 from agent.verdict.harm.assessor import Harms
-from agent.verdict.lasting import LastingSurprise
+from agent.verdict.lasting import LASTING, LastingSurprise
 from agent.verdict.result import VerdictResult
 from agent.verdict.surprise.scorer import Surprises
 from agent.verdict.surprise.views.stack import MAIN
+from agent.verdict.tier import Grader
 
 
 class Tracker:
     culprits: Culprits = nested("culprits")
     lifetime: Lifetime = nested("lifetime")
     lasting: LastingSurprise = nested("lasting")
+    grader: Grader = nested("grade")
     # 1 for features whose change was accepted. They open nothing until the views have learned of it.
     accepted: Array = per_feature("accepted")
 
@@ -31,8 +33,7 @@ class Tracker:
         self, context: VerdictContext, log: IncidentLog, blamer: Blamer, lasting: LastingSurprise
     ) -> None:
         self.context, self.log, self.blamer = context, log, blamer
-        self.lasting, self.accepted = lasting, np.zeros(context.width)
-        self._noted: Harms | None = None
+        self.lasting, self.grader, self.accepted = lasting, Grader(log), np.zeros(context.width)
         self._reset()
 
     def follow(
@@ -44,31 +45,20 @@ class Tracker:
             return result
         rules = pending.run() if alarms else {}
         for row, (time, score) in enumerate(zip(rows.times.tolist(), result.score.tolist(), strict=True)):
-            before = self.log.current
-            if not (before or harms[row] or score > 1):
+            is_open = bool(self.log.current or harms[row])
+            if not (is_open or score > 1):
                 continue
-            readings = found.readings.at(row) if before else self.blamer.with_onsets(found, row)
+            readings = found.readings.at(row) if is_open else self.blamer.with_onsets(found, row)
             blame = self.blamer.blame(readings, rules, row) if score > 1 else None
             if blame and self.accepted[blame.rank.argmax()]:
                 blame = None
-                if not (before or harms[row]):
-                    result.score[row] = 1
-                    continue
-            if not before:
-                self._open(time)
-            newcomer = self._add_blame(blame) if blame else None
-            level = readings.seen[MAIN]
-            anchored = self.blamer.weights.surprise * self.culprits.anchored_evidence(level)
-            result.score[row] = score = float(np.fmax(score, anchored / found.threshold))
-            distances = self.culprits.distances(level, found.block.lately)
-            self.lasting.tick(
-                distances, self.culprits.reach, self.blamer.weights.surprise, self.lifetime.hold_rows
-            )
-            tier = self._grade(time, before, harms[row], score, newcomer)
-            self._age(time, level, harms[row], is_surprising=score > 1)
+            if not (is_open or blame):
+                result.score[row] = 1  # The change was accepted just now.
+                continue
+            result.score[row], tier = self._take(time, score, harms[row], blame, readings.seen[MAIN], found)
             if self.log.current:
-                leading = self.culprits.leading(blame.rank if blame else self.blamer.rank(readings))
-                result.tier[row], result.leading[row] = tier, self._leading(harms[row], leading)
+                culprits = self.culprits.leading(blame.rank if blame else self.blamer.rank(readings))
+                result.tier[row], result.leading[row] = tier, self._leading(culprits)
         return result
 
     def follow_paused(self, rows: Rows, harms: list[Harms]) -> VerdictResult:
@@ -81,8 +71,8 @@ class Tracker:
             if not (before := self.log.current):
                 self._open(time)
             self.lifetime.last_felt = time
-            result.tier[row] = self._grade(time, before, harms[row], 0, None)
-            result.leading[row] = self._leading(harms[row], ())
+            result.tier[row] = self.grader.grade(time, before, harms[row], False, None)
+            result.leading[row] = self._leading(())
         return result
 
     def drop_muted(self, time: float, standing: Harms) -> None:
@@ -110,88 +100,69 @@ class Tracker:
         self._reset()
         self.log.open(time)
         self.lasting.begin(time)
-        self.lifetime.last_felt, self._noted = time, None
+        self.lifetime.last_felt = time
+
+    def _take(
+        self, time: float, score: float, harms: Harms, blame: Blame | None, level: Array, found: Surprises
+    ) -> tuple[float, Tier]:
+        """One row of an incident. Gives its score, which the anchors may hold up, and its tier."""
+        if not (before := self.log.current):
+            self._open(time)
+        newcomer = self._add_blame(blame) if blame else None
+        culprits, weight = self.culprits, self.blamer.weights.surprise
+        if not blame:
+            score = float(np.fmax(score, weight * culprits.anchored_evidence(level) / found.threshold))
+        if score > self.log.incidents[-1].peak_score:
+            self.log.revise(peak_score=score)
+        self.lasting.tick(culprits.distances(level, found.block.lately), culprits.reach, weight)
+
+        self.lifetime.tick(score > 1 or bool(harms))
+        if harms:
+            self.lifetime.note_news()  # So it is never accepted.
+        if harms or (score > 1 and not culprits.are_back(level)):
+            self.lifetime.last_felt = time
+        tier = self.grader.grade(time, before, harms, self._is_ticket(time, blame), newcomer)
+        if self.lifetime.is_over:
+            self._close(time, level, is_surprising=score > 1)
+        return score, tier
+
+    def _is_ticket(self, time: float, blame: Blame | None) -> bool:
+        """A rule's incident is one throughout. A lasting surprise is one once, until it has gone."""
+        was_ticket = self.log.incidents[-1].warning
+        if not self.lasting.is_up:
+            return was_ticket or bool(blame and blame.is_by_rule)
+        has_fallen = was_ticket and self.grader.tier < Tier.WARNING
+        return not has_fallen and time - self.lifetime.last_felt <= LASTING
 
     def _add_blame(self, blame: Blame) -> str | None:
         """Gives a loud feature that is new to the incident, if that is worth telling."""
         incident = self.log.incidents[-1]
         leads, newcomer = self.culprits.add(blame, incident.leads)
         self.log.revise(rules=tuple(dict.fromkeys(incident.rules + blame.detectors)), leads=leads)
-        return newcomer if newcomer and self.lifetime.note_news() and not incident.harms else None
+        return newcomer if newcomer and self.lifetime.note_news() else None
 
-    def _grade(
-        self, time: float, before: Incident | None, harms: Harms, score: float, newcomer: str | None
-    ) -> Tier:
-        """Gives the row's tier, and tells what is new."""
-        if harms is not self._noted:
-            self.log.note_harms(harms)
-            self._noted = harms
-        incident = self.log.incidents[-1]
-        if harms:
-            tier = Tier.CRITICAL if harms[0].critical else Tier.WARNING
-        else:
-            # A harm explains the surprise that comes with it, and that of the recovery.
-            is_unexplained = self.lasting.is_up and not incident.harms
-            tier = (
-                Tier.WARNING
-                if is_unexplained or self.blamer.weights.rules.keys() & incident.rules
-                else Tier.ANOMALY
-            )
-        if tier > incident.tier:
-            self.log.revise(warning=True, critical=tier == Tier.CRITICAL)
-        if score > incident.peak_score:
-            self.log.revise(peak_score=score)
-
-        if not before:
-            self.log.announce("opened", time)
-        elif tier > before.tier:
-            self.log.announce("escalated", time, harms[0].feature if harms else None)
-        elif news := _new_harm(before, harms) or newcomer:
-            self.log.announce("joined", time, news)
-        return tier
-
-    def _age(self, time: float, level: Array, harms: Harms, is_surprising: bool) -> None:
-        lifetime, culprits = self.lifetime, self.culprits
-        lifetime.tick(is_surprising or bool(harms))
-        if harms:
-            lifetime.note_news()  # So it is never accepted.
-        if harms or (is_surprising and not culprits.are_back(level)):
-            lifetime.last_felt = time
-        if not lifetime.is_over:
-            return
-        names, past_harms = self.context.features.names, self.log.incidents[-1].harms
-        if not past_harms:
+    def _close(self, time: float, level: Array, is_surprising: bool) -> None:
+        if not self.log.incidents[-1].harms:
             self.lasting.remember(time)
-        worst = culprits.peak_rank.argmax()
         if is_surprising:
-            self.accepted[culprits.members] = 1
-        if (
-            is_surprising
-            or culprits.still_away(level)[worst]
-            or any(
-                harm.has_stayed(level[names.index(harm.feature)])
-                for harm in past_harms
-                if harm.feature in names
+            self.accepted[self.culprits.members] = 1
+        outcome = "accepted" if is_surprising else self._outcome(level)
+        recovery = float(np.fmin(self.lifetime.last_felt + self.context.step, time))
+        self.log.close(recovery if outcome == "recovered" else time, outcome)
+
+    def _outcome(self, level: Array) -> Outcome:
+        """Of an incident that has fallen calm, by its worst feature."""
+        if harms := self.log.incidents[-1].harms:
+            seen = dict(zip(self.context.features.names, level.tolist(), strict=True)).get(
+                harms[0].feature, np.nan
             )
-        ):
-            self.log.close(time, "accepted")
-        elif np.isnan(
-            level[
-                names.index(past_harms[0].feature) if past_harms and past_harms[0].feature in names else worst
-            ]
-        ):
-            self.log.close(time, "dismissed")
+            has_stayed = harms[0].has_stayed(seen)
         else:
-            self.log.close(float(np.fmin(lifetime.last_felt + self.context.step, time)), "recovered")
+            worst = self.culprits.peak_rank.argmax()
+            seen, has_stayed = level[worst], self.culprits.still_away(level)[worst]
+        return "accepted" if has_stayed else "dismissed" if np.isnan(seen) else "recovered"
 
-    def _leading(self, harms: Harms, culprits: tuple[str, ...]) -> tuple[str, ...]:
-        past = self.log.incidents[-1].harms
-        if not past:
+    def _leading(self, culprits: tuple[str, ...]) -> tuple[str, ...]:
+        if not (harms := self.log.incidents[-1].harms):
             return culprits
-        return tuple(dict.fromkeys([*(harm.feature for harm in (*harms, *past)), *culprits]))[:MAX_LEADS]
-
-
-def _new_harm(incident: Incident, harms: Harms) -> str | None:
-    """The feature of one that has not been told. Several features may show the same harm."""
-    told = {(harm.kind, harm.subject) for harm in incident.harms}
-    return next((harm.feature for harm in harms if (harm.kind, harm.subject) not in told), None)
+        return tuple(dict.fromkeys([*(harm.feature for harm in harms), *culprits]))[:MAX_LEADS]

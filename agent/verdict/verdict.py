@@ -65,6 +65,7 @@ class Verdict:
         """Nothing is learned, so what follows planned work is set against what came before it."""
         self._begin(rows, is_paused=True)
         self.last_time = rows.times.item(-1)
+        self.scorer.pause()
         return self.tracker.follow_paused(rows, self.assessor.assess(rows, is_paused=True))
 
     def drop_muted(self, time: float) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from agent.daemon.judging.announcer import Announcer, resources_of
-from agent.incidents.incident import Event, Incident, Lead, Process
+from agent.incidents.incident import Event, Incident, Lead, Process, Tier
 from tests.agents import hostsigma
 from tests.daemon.stage import MEMORY, PROCESS, WARM, of
 from tests.programs import fetch, promtool, wait_until
@@ -139,7 +139,7 @@ def test_processes_are_looked_up_once_for_each_resource_that_joins(monkeypatch, 
     announcer.follow(both)
     announcer.finish()
     assert asked == ["cpu", "memory"]
-    announcer.announce([Event("escalated", 0, both)])
+    announcer.announce([Event("escalated", 0, both, Tier.CRITICAL)])
     announcer.finish()
     assert len(asked) == 2
     assert [process.name for process in named[1]] == ["memory-hog", "cpu-hog"]

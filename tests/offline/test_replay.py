@@ -22,7 +22,15 @@ def test_the_output_is_what_the_pipeline_says(cli, server):
     pipeline = Pipeline(PipelineSettings(), STEP)
     (judgement,) = map(pipeline.process, history.frames())
 
-    assert list(rows[0]) == ["timestamp", "anomaly", "critical", "score", "top_features", *judgement.rules]
+    assert list(rows[0]) == [
+        "timestamp",
+        "anomaly",
+        "critical",
+        "score",
+        "top_features",
+        *judgement.rules,
+        "warning",
+    ]
     assert [row["timestamp"] for row in rows] == [row["timestamp"] for row in rows_of(server[0])]
     flags = {"anomaly": judgement.verdict.anomaly} | {
         name: rule.flag for name, rule in judgement.rules.items()

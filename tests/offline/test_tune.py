@@ -123,9 +123,9 @@ def test_the_config_gives_the_promised_figures(cli, server, options):
 def test_a_budget_is_kept_and_used(cli, server, rule):
     strict, lax = (
         cli("tune", server[0], "--rule", rule, "--pages-per-week", n, "--json").json["validation"]
-        for n in (3, 30)
+        for n in (6, 30)
     )
-    assert strict["pages_per_week"] <= 3 < lax["pages_per_week"] <= 30
+    assert strict["pages_per_week"] <= 6 < lax["pages_per_week"] <= 30
     assert "samples" not in lax
 
 
@@ -182,3 +182,11 @@ def test_a_file_that_is_split_keeps_its_column_of_labels(cli, tmp_path):
     (tmp_path / "labelled.csv").write_text("time,x,label\n" + "".join(rows))
     result = cli("tune", "labelled.csv", "--rule", "three_sigma", "--json").json
     assert result["goal"] == "the best F1 by sample"
+
+
+@pytest.mark.parametrize("spikes", [0, 1e4])
+def test_without_labels_a_calm_or_wild_week_gives_a_usable_sensitivity(cli, tmp_path, spikes):
+    values = np.random.default_rng(0).normal(10, 1, (2016, 3)) + spikes * (np.arange(2016) == 1400)[:, None]
+    rows = (f"{1_700_000_000 + 300 * n},{a},{b},{c}\n" for n, (a, b, c) in enumerate(values))
+    (tmp_path / "week.csv").write_text("time,a,b,c\n" + "".join(rows))
+    assert 0.3 <= cli("tune", "week.csv", "--json").json["threshold"]["sensitivity"] <= 4

@@ -25,7 +25,7 @@ from tests.rules.hosts import (
 ROWS, FAULT = 900, slice(840, 870)
 EACH_RULE = pytest.mark.parametrize("name", RULES)
 SUBJECTS = pytest.mark.parametrize("names", [*((name,) for name in RULES), DEFAULT_RULES], ids="+".join)
-FLAGGED = pytest.mark.parametrize("flagged", ["keep", "mean"])
+FLAGGED = pytest.mark.parametrize("flagged", ["clip", "mean"])
 
 
 def faulty():
@@ -44,7 +44,7 @@ def messy():
     values = np.column_stack([values, *extra])
     values[np.random.default_rng(3).random(values.shape) < 0.01] = np.nan
     values[[0, 600, 601]] = np.nan
-    values[610, 1], values[611, 2] = np.inf, -1e300
+    values[610, 1], values[611, 2] = np.inf, -np.inf
     return values
 
 
@@ -70,16 +70,14 @@ def test_any_split_into_blocks_agrees(names, flagged):
 def test_later_rows_change_nothing_earlier(names):
     other = messy()
     other[850:] = 1000 * noise(ROWS - 850, other.shape[1])
-    ours, theirs = in_one_block(names, "keep"), fresh(names, "keep").process(frame(other))
+    ours, theirs = in_one_block(names, "clip"), fresh(names, "clip").process(frame(other))
 
     def early(judgement):
         rules = [(r.flag, r.evidence.score, r.evidence.feature_scores) for r in judgement.rules.values()]
         return [series[:850] for result in [*rules, verdict_series(judgement)] for series in result]
 
     def verdict_series(judgement):
-        return [
-            getattr(judgement.verdict, key) for key in ("score", "anomaly", "critical", "leading", "upper")
-        ]
+        return [getattr(judgement.verdict, key) for key in ("score", "tier", "leading", "upper")]
 
     assert_same(early(ours), early(theirs))
 
@@ -98,7 +96,7 @@ def test_saving_and_restoring_changes_nothing(names, flagged, tmp_path):
 
 @EACH_RULE
 def test_missing_constant_and_duplicate_columns_are_survived(name):
-    result = in_one_block((name,), "keep").rules[name]
+    result = in_one_block((name,), "clip").rules[name]
     assert np.isfinite(result.evidence.score[620:]).all()
     assert np.isnan(result.evidence.score[[600, 601]]).all()
     assert result.flag[: FAULT.start].mean() < 0.02
@@ -151,29 +149,29 @@ def test_a_fault_that_does_not_matter_is_not_flagged(name, feature):
 
 
 def test_no_rule_depends_on_another():
-    together = fresh(RULES, "keep").process(frame(messy()))
+    together = fresh(RULES, "clip").process(frame(messy()))
     for name in RULES:
-        assert_same(together.rules[name], in_one_block((name,), "keep").rules[name])
-    assert fresh((), "keep").process(frame(messy())).rules == {}
+        assert_same(together.rules[name], in_one_block((name,), "clip").rules[name])
+    assert fresh((), "clip").process(frame(messy())).rules == {}
 
 
 @pytest.mark.parametrize("looks_every", [1, 7, 1000])
 def test_when_the_rules_are_run_changes_nothing(looks_every):
-    running, rows, parts = fresh(DEFAULT_RULES, "keep"), frame(messy()), []
+    running, rows, parts = fresh(DEFAULT_RULES, "clip"), frame(messy()), []
     for count, start in enumerate(range(0, ROWS, 5)):
         parts.append(running.process_lazily(rows[start : start + 5]))
         if count % looks_every == 0:
             assert list(parts[-1].run_rules().rules) == list(DEFAULT_RULES)
-    assert_same(joined([part.run_rules() for part in parts]), outcome(in_one_block(DEFAULT_RULES, "keep")))
+    assert_same(joined([part.run_rules() for part in parts]), outcome(in_one_block(DEFAULT_RULES, "clip")))
 
 
 def test_the_long_runs_of_mature_baselines_agree_across_splits_and_restarts():
     rows, state, parts = frame(noise(9000, 3)), None, []
     for start, end in pairwise([0, 2500, 8001, 8070, 8300, 9000]):
-        running = fresh(DEFAULT_RULES, "keep", state)
+        running = fresh(DEFAULT_RULES, "clip", state)
         parts.append(running.process(rows[start:end]))
         state = running.state()
-    whole = fresh(DEFAULT_RULES, "keep").process(rows)
+    whole = fresh(DEFAULT_RULES, "clip").process(rows)
     assert_same(joined(parts), outcome(whole))
     refreshes = np.flatnonzero(np.diff(whole.rules["gaussian"].evidence.log_epsilon[8000:]))
     assert set(np.diff(refreshes)) == {4 * 60}

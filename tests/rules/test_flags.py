@@ -160,3 +160,12 @@ def test_a_feature_that_is_there_only_in_bursts_hides_no_broken_relation():
     values = np.column_stack([noise(2000, 1) + noise(2000, 2, seed=1) / 20, writes, latency])
     values[-5:, :2] = [11.5, 9.5]
     assert judge(values).rules["multivariate_gaussian"].flag[-1]
+
+
+@pytest.mark.parametrize(("flagged", "is_found"), [("clip", True), ("keep", False)])
+def test_one_wild_spike_hides_a_later_step_only_in_the_textbook(flagged, is_found):
+    values = noise(21 * 288, 1)
+    values[288] += 1e6
+    values[-20:] += 20
+    rules = judge(values, 300, learning=LearningSettings(flagged=flagged)).rules
+    assert [rules[name].flag[-20:].any() for name in DEFAULT_RULES] == [is_found] * 4

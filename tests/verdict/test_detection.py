@@ -1,5 +1,6 @@
 """What the verdict catches, and what it lets pass."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -7,8 +8,10 @@ import numpy as np
 import pytest
 
 from agent.features.settings import FeatureSettings
+from agent.learning.context import LearningSettings
+from agent.pipeline import Pipeline
 from agent.schema import DAY, HOUR, MINUTE, WEEK
-from tests.verdict.hosts import START, Host
+from tests.verdict.hosts import START, Host, settings
 
 
 def blamed(incidents):
@@ -157,3 +160,70 @@ def test_a_duplicate_column_does_not_double_a_broken_relation():
     leads = [lead.feature for lead in host.judge(sensitivity=2)[1][0].leads]
     assert "work" in leads
     assert "percent" not in leads
+
+
+@pytest.mark.parametrize("step", [1, 60])
+@pytest.mark.parametrize(("seconds", "reading"), [(60, 1e9), (1, 1e19)])
+def test_a_wild_warm_up_does_not_blind_a_feature(step, seconds, reading):
+    host = Host(6 * HOUR, step)
+    host["inbound"][host.during(2 * MINUTE, seconds)] = reading
+    host["inbound"][host.during(5.5 * HOUR)] *= 10
+    assert [round(incident.start / HOUR, 1) for incident in host.judge()[1]][-1] == 5.5
+
+
+@pytest.mark.parametrize("step", [15, 300])
+def test_a_long_nightly_job_stays_routine_for_a_month(step):
+    host = Host(25 * DAY, step)
+    written = 3e6 * np.exp(0.05 * host.rng.standard_normal(len(host.age)))
+    host.columns = {"disk_write_bytes_per_second": written + 2e8 * (host.age % DAY // HOUR == 21)}
+    assert [incident.start // DAY for incident in host.judge()[1]] == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("minutes", [100, 150, 300, 470])
+def test_a_job_with_any_period_becomes_routine(minutes):
+    host = Host(4 * DAY)
+    for start in np.arange(2 * HOUR, 4 * DAY, minutes * MINUTE):
+        backup(host, start)
+    assert 0 < len(host.judge()[1]) <= 4
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/New_York"])
+def test_a_job_that_keeps_to_utc_stays_routine_across_a_clock_change(zone):
+    host = Host(19 * DAY)
+    for day in range(19):
+        backup(host, day * DAY + 14 * HOUR)
+    assert [incident.start // DAY for incident in host.judge(zone=zone)[1]] == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("is_staggered", [False, True])
+def test_columns_with_a_value_in_one_row_of_ten_warm_up_and_show_a_fault(is_staggered):
+    host = Host(2 * HOUR, 1)
+    host["heap"][host.during(1.5 * HOUR)] = 0.9
+    for place, values in enumerate(host.columns.values()):
+        values[(host.age + place * is_staggered) % 10 > 0] = np.nan
+    verdict, incidents = host.judge()
+    assert not np.isnan(verdict.score[host.during(10 * MINUTE)]).any()
+    assert (incidents[-1].leads[0].feature, incidents[-1].start) == (
+        "heap",
+        pytest.approx(1.5 * HOUR, abs=60),
+    )
+
+
+def test_frozen_drift_does_not_learn_restless_days():
+    host = Host(11 * DAY, 300)
+    host["heap"][:] += 0.1 * np.sin(host.age / HOUR) * host.during(4 * DAY, 4 * DAY)
+    host["heap"][:] += 0.1 * np.maximum(host.age / DAY - 9, 0)
+    rows, learning = host.frame(), Pipeline(settings(), host.step)
+    learning.process(rows[~host.during(4 * DAY)])
+    frozen = Pipeline(
+        replace(settings(), learning=LearningSettings(frozen=True)), host.step, learning.state()
+    )
+    frozen.process(rows[host.during(4 * DAY)])
+    assert "drift" in frozen.incidents[-1].rules
+    assert frozen.incidents[-1].start > START + 9 * DAY
+
+
+def test_an_absurd_value_is_flagged():
+    host = Host(DAY)
+    host["heap"][host.during(20 * HOUR, 2 * MINUTE)] = 1e300
+    assert blamed(host.judge()[1]) == ["heap"]

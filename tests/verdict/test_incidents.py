@@ -7,12 +7,13 @@ import pytest
 
 from agent.features.settings import FeatureSettings
 from agent.frame import joined
-from agent.incidents.incident import Incident, Lead, Process
+from agent.incidents.incident import Incident, Lead, Process, Tier
 from agent.learning.context import LearningSettings
 from agent.pipeline import Pipeline
+from agent.rules.three_sigma import ThreeSigmaSettings
 from agent.schema import DAY, HOUR, MINUTE
 from agent.text import figure
-from tests.verdict.hosts import Host, settings
+from tests.verdict.hosts import NO_RULES, Host, settings
 
 FAULT = 1.5 * DAY
 
@@ -25,7 +26,8 @@ def test_a_long_fault_stays_flagged_and_then_recovers(start):
     verdict, (incident,) = host.judge()
     assert (verdict.score[rows] > 1).all()
     assert incident.outcome == "recovered"
-    assert 100 * MINUTE < incident.end - start < 145 * MINUTE
+    assert incident.end - start == 100 * MINUTE
+    assert incident.peak_score == np.nanmax(verdict.score)
 
 
 def test_a_lasting_change_is_accepted_and_pages_no_more():
@@ -43,20 +45,56 @@ def test_a_second_fault_joins_and_raises_the_tier():
     for name in ("work", "inbound", "outbound", "errors"):
         host[name][second] = 5 * host[name][second] + 1
     judgement = Pipeline(settings(), host.step).process(host.frame())
-    assert [event.kind for event in judgement.events] == ["opened", "joined", "escalated", "closed"]
+    assert [event.kind for event in judgement.events] == ["opened", "escalated", "closed"]
     assert {"heap", "work", "errors"} < {lead.feature for lead in judgement.events[-1].incident.leads}
     verdict = judgement.verdict
-    assert verdict.critical[second].all()
-    assert not verdict.critical[: second.argmax()].any()
-    assert not (verdict.critical & ~verdict.anomaly).any()
+    assert verdict.warning[second].all()
+    assert not verdict.warning[: second.argmax()].any()
+    assert not verdict.critical.any()
 
 
-@pytest.mark.parametrize(("seconds", "critical"), [(20, False), (120, True)])
-def test_critical_takes_a_minute(seconds, critical):
-    host = Host(20 * MINUTE, 1)
-    for name in ("work", "inbound", "outbound", "heap"):
-        host[name][host.during(15 * MINUTE, seconds)] *= 20
-    assert [incident.critical for incident in host.judge()[1]] == [critical]
+@pytest.mark.parametrize("step", [1, 10, 60])
+@pytest.mark.parametrize(("seconds", "tier"), [(30, Tier.ANOMALY), (300, Tier.WARNING)])
+def test_a_surprise_is_a_warning_only_if_it_lasts_at_any_step(step, seconds, tier):
+    host = Host(2 * HOUR, step)
+    for name in ("work", "inbound", "heap"):
+        host[name][host.during(1.5 * HOUR, seconds)] *= 20
+    assert [incident.tier for incident in host.judge()[1]] == [tier]
+
+
+def test_a_job_at_odd_times_is_a_ticket_once_until_it_grows():
+    host = Host(4 * DAY)
+    for hour, factor in ((20, 5), (31, 5.5), (52, 4.5), (70, 12)):
+        for name in ("work", "inbound", "heap"):
+            host[name][host.during(hour * HOUR, 20 * MINUTE)] += factor * host[name][0]
+    assert [round(incident.start / HOUR) for incident in host.judge()[1] if incident.warning] == [20, 70]
+
+
+def test_an_incident_from_a_rule_with_a_weight_is_a_warning():
+    host, rule = Host(DAY), ThreeSigmaSettings(verdict_weight=1)
+    host["heap"][host.during(20 * HOUR, 2 * MINUTE)] = 0.9
+    host.columns = {"heap": host["heap"]}
+    weighted = replace(settings(surprise_weight=0), rules=replace(NO_RULES, three_sigma=rule))
+    assert set(Pipeline(weighted, host.step).process(host.frame()).verdict.tier) == {Tier.NONE, Tier.WARNING}
+
+
+def test_a_change_during_maintenance_that_outlasts_it_opens_an_incident():
+    host = Host(DAY)
+    host["heap"][host.during(19 * HOUR)] = 0.9
+    frame, pipeline = host.frame(), Pipeline(settings(), host.step)
+    for pipeline.paused, rows in ((False, slice(540)), (True, slice(540, 600)), (False, slice(600, 605))):
+        pipeline.process(frame[rows])
+    assert pipeline.open_incident.leads[0].expected == pytest.approx(0.4, abs=0.02)
+
+
+def test_the_usual_range_is_a_possible_one_from_before_the_fault():
+    host = Host(DAY, 60)
+    busy = 0.85 + 0.01 * host.rng.standard_normal(len(host.age))
+    ramp = np.interp(host.age / HOUR, [20, 20.5], [100, 300]) + host.rng.standard_normal(len(host.age))
+    host.columns = {"cpu_busy_ratio": np.where(host.during(10 * HOUR), 0.02, busy), "ramp": ramp}
+    fall, rise = (incident.leads[0] for incident in host.judge()[1])
+    assert fall.upper == 1
+    assert (rise.seen, rise.expected) == pytest.approx((300, 100), abs=4)
 
 
 def test_muting_its_only_feature_dismisses_an_incident():
@@ -90,7 +128,7 @@ def test_blocks_and_restarts_change_nothing_in_an_eventful_life(step, length):
     found = joined(parts)
     assert len(whole.incidents) >= 3
     assert found.leading == expected.leading
-    np.testing.assert_array_equal(found.critical, expected.critical)
+    np.testing.assert_array_equal(found.tier, expected.tier)
     for name in ("score", "lower", "upper"):
         np.testing.assert_allclose(getattr(found, name), getattr(expected, name), rtol=1e-7, atol=1e-12)
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Literal
 
 from agent.durations import format_duration
-from agent.incidents.incident import Event, Incident, Process
+from agent.incidents.incident import Event, Incident, Process, Tier
 from agent.runtime.worker import Worker
 from agent.sources.host.processes import top_processes
 
@@ -81,8 +81,8 @@ def _log(event: Event) -> None:
         fate = f"{incident.outcome} after {lasted}"
         log.info("incident %d ended as %s: %s", incident.number, fate, incident.explain())
         return
-    tier = incident.tier.name.lower()
-    opened = f"opened as {tier}" if incident.warning else "opened"
+    tier = event.tier.name.lower()
+    opened = f"opened as {tier}" if event.tier > Tier.ANOMALY else "opened"
     change = {"opened": opened, "joined": "spread", "escalated": f"became {tier}"}[event.kind]
-    level = logging.ERROR if incident.critical else logging.WARNING
+    level = logging.ERROR if event.tier == Tier.CRITICAL else logging.WARNING
     log.log(level, "incident %d %s: %s", incident.number, change, incident.explain(event.feature))

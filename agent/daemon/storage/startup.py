@@ -9,7 +9,7 @@ from agent.daemon.storage.folder import StateFolder
 from agent.errors import ConfigError, UserError
 from agent.frame import Frame
 from agent.pipeline import State
-from agent.store.checks import check_state, try_out
+from agent.store.checks import blank_state, check_state
 from agent.store.state_file import load_state
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 def starting_state(config: Config, folder: StateFolder, initial: Path | None, sample: Frame) -> State | None:
     step = config.sampling.interval
     try:
-        blank = try_out(config, step, None, sample)
+        blank = blank_state(config, step, sample.names)
     except UserError as error:
         raise ConfigError(str(error)) from None
     if initial is None:

@@ -1,13 +1,13 @@
 """Feed the timeline, and ask each feature's gauge at each tick."""
 
+from dataclasses import replace
 from itertools import pairwise
-from math import isnan
 
 import numpy as np
 
+from agent.features.featureset import FeatureSet
 from agent.frame import Array, Rows
 from agent.incidents.harm import Harm
-from agent.incidents.incident import Tier
 from agent.saved import nested, per_feature, shared
 from agent.schema import HOUR, MINUTE
 from agent.verdict.context import VerdictContext
@@ -25,6 +25,18 @@ UNSEEN_FOR = 30 * MINUTE  # A harm ends when its feature has had no value for th
 Harms = tuple[Harm, ...]  # The gravest first.
 
 
+def _watched(features: FeatureSet) -> list[tuple[type[Gauge], int]]:
+    """Where each device has the same meaning, their sum would only repeat its harm, and without a name."""
+    meanings = {name: replace(feature, mode="judge").harm_kind for name, feature in features.settings.items()}
+    repeats = {(name.rpartition(":")[2], kind) for name, kind in meanings.items() if ":" in name}
+    return [
+        (gauge, place)
+        for gauge in GAUGES
+        for place, (name, feature) in enumerate(features.settings.items())
+        if feature.harm_kind == gauge.kind and (name, gauge.kind) not in repeats
+    ]
+
+
 class Assessor:
     timeline: Timeline = nested("timeline")
     findings: Array = per_feature("findings")  # A `Finding` in each column, or NaN.
@@ -33,16 +45,11 @@ class Assessor:
     def __init__(self, context: VerdictContext) -> None:
         self.features, self.step, self.timeline = context.features, context.step, Timeline(context)
         self.findings, self.last_time = np.full((len(Finding._fields), context.width), np.nan), np.nan
-        kinds = {name: feature.harm_kind for name, feature in self.features.settings.items()}
-        # Where devices have a harm of their own, that of their sum would only repeat it, without a name.
-        apart = {(name.rpartition(":")[2], kind) for name, kind in kinds.items() if ":" in name}
-        self._watched = [
-            (gauge, place)
-            for gauge in GAUGES
-            for place, (name, kind) in enumerate(kinds.items())
-            if kind == gauge.kind and (name, kind) not in apart and context.settings.surprise_weight
-        ]
-        self._gauges: list[Gauge] = []
+        self._watched = _watched(self.features) if context.settings.surprise_weight else []
+        self._make_gauges()
+        # What no gauge reads is kept as NaN, which takes no room on disk.
+        self._unread = np.full(context.width, np.nan)
+        self._unread[[place for gauge in self._gauges for place in (gauge.place, *gauge.work)]] = 0
         self._harms: Harms | None = None
 
     @property
@@ -51,7 +58,6 @@ class Assessor:
 
     def standing(self, is_paused: bool) -> Harms:
         if self._harms is None:
-            self._make_gauges()
             self._harms = self._describe()
         if not is_paused:
             return self._harms
@@ -86,7 +92,7 @@ class Assessor:
     def _assess_stretch(self, raw: Array, is_paused: bool) -> list[Harms]:
         """The rows lie within one hour, and have no gap."""
         harms, length = [self.standing(is_paused)] * len(raw), self.timeline.length
-        ends, ticks = self.timeline.add(raw)
+        ends, ticks = self.timeline.add(raw + self._unread)
         if not (ends and (gauges := self._suspects(ticks[-len(ends) - self._longest_window :]))):
             return harms
         for number, row in enumerate(ends, 1):
@@ -115,21 +121,5 @@ class Assessor:
         self._longest_window = max((gauge.window for gauge in self._gauges), default=0)
 
     def _describe(self) -> Harms:
-        harms = []
-        for gauge in self._gauges:
-            if found := self._finding(gauge):
-                name, left = self.features.names[gauge.place], found.seconds_left
-                device, _, own = name.rpartition(":")
-                subject = gauge.settings.subject or own
-                harms.append(
-                    Harm(
-                        gauge.kind,
-                        name,
-                        f"{subject} on {device}" if device else subject,
-                        found.tier == Tier.CRITICAL,
-                        found.seen,
-                        found.limit,
-                        None if isnan(left) else left,
-                    )
-                )
+        harms = [gauge.describe(found) for gauge in self._gauges if (found := self._finding(gauge))]
         return tuple(sorted(harms, key=lambda harm: not harm.critical))

@@ -1,20 +1,23 @@
 """Work is lost."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import nan
 
 import numpy as np
 
 from agent.frame import Array
+from agent.incidents.harm import Harm, roughly
 from agent.incidents.incident import Tier
 from agent.stats.windows import mean
+from agent.text import figure
 from agent.verdict.harm.gauge import Finding, Gauge, tier_of
 
 CALM = 0.5  # A harm ends at this share of the limit that began it.
 
 
 class Errors(Gauge):
-    """Catches losses whose mean over `lasting` is too high: as a share of the `work`, if that is given."""
+    """Catches losses whose mean over `lasting` is too high: a second, or as a share of the `work`."""
 
     kind = "errors"
 
@@ -35,12 +38,20 @@ class Errors(Gauge):
         if before and before.tier == tier and before.seen > lost:
             return before
         limit = self.critical_above if tier == Tier.CRITICAL else self.warning_above
-        return Finding(tier, lost, limit * work)
+        return Finding(tier, lost, limit * work, work)
+
+    def describe(self, found: Finding) -> Harm:
+        seconds = self.window * self.timeline.tick_seconds
+        if self.settings.work:
+            return replace(super().describe(found), extent=f"{found.seen / found.usual:.1%} of it")
+        return replace(
+            super().describe(found), extent=f"{figure(found.seen * seconds)} in {roughly(seconds)}"
+        )
 
     def _work(self, levels: Sequence[float]) -> float:
         """NaN if it is unknown, and then so is the share."""
         if not self.settings.work:
             return 1
         return max(
-            sum(levels[place] for place in self.work) if self.work else nan, self.settings.idle_below or 0
+            sum(levels[place] for place in self.work) if self.work else nan, self.settings.idle_below or 1e-9
         )

@@ -1,9 +1,9 @@
 """A level heads for its ceiling. All is reckoned in *room*: the share of the ceiling that is still free."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
-from math import inf, isnan, nan
+from math import inf, isnan, nan, sqrt
 
 import numpy as np
 
@@ -16,14 +16,14 @@ from agent.verdict.harm.gauge import Finding, Gauge, middle, tier_of
 WARNING_ROOM, WARNING_TIME = 0.3, 3 * DAY
 CRITICAL_ROOM, CRITICAL_TIME = 0.15, 4 * HOUR
 NEARLY_FULL, FULL = 0.03, 0.01  # These need no forecast, and the second no past either.
+FULL_FOR = 2 * MINUTE  # One sample at the top may be a passing peak.
 USED_UP = 0.5  # Of the room that usual peaks leave. Short of that, the host is where it has often been.
 LEAST_USUAL = 0.25  # Of the room at the usual level, so that peaks that end in a crash never become usual.
-UNREST = 2  # Peaks that jump about leave less room than they show: by this many of their usual steps.
 RELIEF, RELIEF_TIME = 1.5, 5 * MINUTE  # A harm ends with this many times the room that would begin it.
 
 LEG_MINUTES, LEG_HOURS = (0.5, 1, 2, 3, 5, 8, 13, 20, 30, 40), (1, 2, 3, 5, 8, 12, 18, 24)
 SAWTOOTH = 30 * MINUTE  # A garbage collector frees within this, so a rise counts only beyond the last peak.
-EVENNESS, PACE = 0.3, 0.6  # Each leg rises by this share of their mean, and the last by this of the first.
+EVENNESS = 0.3  # A rise is seen in three legs, each of which must have this share of their mean.
 FORESIGHT = 2  # A rise is believed for this many times as long as it has been seen.
 LEAST_STANDING = 10 * MINUTE
 
@@ -46,30 +46,30 @@ class Exhaustion(Gauge):
         return room <= WARNING_ROOM and (room <= FULL or not room > USED_UP * self._learned_room)
 
     def assess(self, ticks: Array, before: Finding | None) -> Finding | None:
-        rooms = 1 - ticks[:, self.place] / self.ceiling
+        rooms, ticks_in = 1 - ticks[:, self.place] / self.ceiling, self.timeline.ticks_in
         if isnan(room := rooms.item(-1)):
             return before
         usual = before.usual if before else self._room_before(rooms)
         warning_room, critical_room, nearly_full = (
             max(min(limit, USED_UP * usual), FULL) for limit in (WARNING_ROOM, CRITICAL_ROOM, NEARLY_FULL)
         )
-        left = min(self._forecasts(rooms), default=inf) if FULL < room <= warning_room else inf
-        is_near = room <= critical_room and left <= CRITICAL_TIME
-        # One sample at the top may be a passing peak.
-        is_full = not (rooms[-self.timeline.ticks_in(2 * MINUTE) :] > nearly_full).any()
-        tier = tier_of(left <= WARNING_TIME, is_near or is_full)
+        left = self._forecast(rooms) if 0 < room <= warning_room else nan
+        is_full = not (rooms[-ticks_in(FULL_FOR) :] > nearly_full).any()
+        tier = tier_of(left <= WARNING_TIME, is_full or (room <= critical_room and left <= CRITICAL_TIME))
+        ticks_to_stand = ticks_in(float(np.fmax(left / 2, LEAST_STANDING))) if tier else 0
+        seen = ticks.item(-1, self.place)
 
-        seen = max(ticks.item(-1, self.place), before.seen if before else -inf)
-        standing = self.timeline.ticks_in(max(left / 2 if left < inf else 0, LEAST_STANDING))
-        found = Finding(tier, seen, self.ceiling, usual, left if left < inf else nan, standing)
-        if not before or tier >= before.tier:
-            return found if tier else None
-        least_room = np.fmin.reduce(rooms[-self.timeline.ticks_in(RELIEF_TIME) :])
-        if least_room > RELIEF * (critical_room if before.tier == Tier.CRITICAL else warning_room):
-            return found if tier else None
-        if before.ticks_to_stand <= 0 and least_room > RELIEF * nearly_full:
-            return found if tier else None
-        return before._replace(seen=seen, ticks_to_stand=before.ticks_to_stand - 1)
+        if before:
+            least_room = np.fmin.reduce(rooms[-ticks_in(RELIEF_TIME) :])
+            is_relieved = least_room > RELIEF * (
+                critical_room if before.tier == Tier.CRITICAL else warning_room
+            )
+            stands = tier or before.ticks_to_stand > 0 or least_room <= RELIEF * nearly_full
+            if stands and not is_relieved:
+                left = left if tier else before.seconds_left
+                tier, seen = max(tier, Tier(int(before.tier))), max(seen, before.seen)
+                ticks_to_stand = max(ticks_to_stand, int(before.ticks_to_stand) - 1)
+        return Finding(tier, seen, self.ceiling, usual, left, ticks_to_stand) if tier else None
 
     @cached_property
     def _learned_room(self) -> float:
@@ -84,25 +84,27 @@ class Exhaustion(Gauge):
         known = rooms[rooms == rooms]
         return _usual_room(known, known) if isnan(self._learned_room) else self._learned_room
 
-    def _forecasts(self, rooms: Array) -> Iterator[float]:
-        """The seconds left, by each span over which the peaks have risen steadily."""
+    def _forecast(self, rooms: Array) -> float:
+        """The median of the seconds left by each span over which the peaks have risen steadily, or NaN."""
         timeline, room = self.timeline, rooms.item(-1)
-        memory = timeline.ticks_in(SAWTOOTH)
-        for leg in {max(2, timeline.ticks_in(minutes * MINUTE)) for minutes in LEG_MINUTES}:
-            yield _seconds_left(room, _marks(rooms, leg, memory), leg * timeline.tick_seconds)
-        for hours, marks in self._hourly_marks.items():
-            yield _seconds_left(room, marks, hours * HOUR)
+        legs = {max(2, timeline.ticks_in(minutes * MINUTE)) for minutes in LEG_MINUTES}
+        spans = [
+            (leg * timeline.tick_seconds, _marks(rooms, leg, timeline.ticks_in(SAWTOOTH))) for leg in legs
+        ]
+        forecasts = [_seconds_left(room, marks, leg) for leg, marks in (*spans, *self._hourly_spans)]
+        return middle([left for left in forecasts if left < inf] or [nan])
 
     @cached_property
-    def _hourly_marks(self) -> dict[int, list[float]]:
+    def _hourly_spans(self) -> list[tuple[float, list[float]]]:
         rooms = 1 - self.timeline.peaks[:, self.place] / self.ceiling
-        return {hours: _marks(rooms, hours, hours) for hours in LEG_HOURS}
+        return [(hours * HOUR, _marks(rooms, hours, hours)) for hours in LEG_HOURS]
 
 
 def _usual_room(at_peaks: Array, at_levels: Array) -> float:
     days = np.array_split(at_peaks, min(7, len(at_peaks)))  # A past of less than a week is cut in as many.
-    unrest = middle(np.abs(np.diff(at_peaks, prepend=at_peaks[0])))
-    return max(middle([day.min() for day in days]) - UNREST * unrest, LEAST_USUAL * middle(at_levels))
+    # Peaks that jump about will set new records by chance, so they leave less room than they show.
+    unrest = middle(np.abs(np.diff(at_peaks, 2))) if len(at_peaks) > 2 else 0
+    return max(middle([day.min() for day in days]) - unrest, LEAST_USUAL * middle(at_levels))
 
 
 def _marks(rooms: Array, leg: int, memory: int) -> list[float]:
@@ -112,9 +114,11 @@ def _marks(rooms: Array, leg: int, memory: int) -> list[float]:
 
 
 def _seconds_left(room: float, marks: list[float], leg_seconds: float) -> float:
-    """Infinite unless it rose in every leg, as a step does not, and kept its pace, as a cache does not."""
-    rises, whole = [earlier - later for earlier, later in pairwise(marks)], marks[0] - marks[-1]
-    is_steady = (
-        all(rise > 0 and rise >= EVENNESS * whole / 3 for rise in rises) and rises[-1] >= PACE * rises[0]
-    )
-    return room / whole * 3 * leg_seconds if is_steady and room <= FORESIGHT * whole else inf
+    """Infinite for a rise that is too small to tell, that is a step, or that is levelling off."""
+    first, second, last = rises = [earlier - later for earlier, later in pairwise(marks)]
+    whole = sum(rises)
+    if not (room <= FORESIGHT * whole and min(rises) >= EVENNESS * whole / 3):
+        return inf
+    # If each further leg rose by this share of the one before, as a cache's does, would it still get there?
+    pace = min(last / second, sqrt(last / first))
+    return room / whole * 3 * leg_seconds if last * pace >= room * (1 - pace) else inf

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from math import inf, nan
+from math import inf, isnan, nan
 from typing import ClassVar, NamedTuple
 
 from agent.features.featureset import FeatureSet
 from agent.features.settings import HarmKind
 from agent.frame import Array
+from agent.incidents.harm import Harm
 from agent.incidents.incident import Tier
 from agent.verdict.harm.timeline import Timeline
 
@@ -28,8 +29,8 @@ class Gauge(ABC):
     holds_in_maintenance: ClassVar[bool] = False  # If it is critical.
 
     def __init__(self, place: int, features: FeatureSet, timeline: Timeline) -> None:
-        self.place, self.timeline = place, timeline
-        self.settings = settings = features.settings[features.names[place]]
+        self.name, self.place, self.timeline = features.names[place], place, timeline
+        self.settings = settings = features.settings[self.name]
         self.work = [features.names.index(name) for name in settings.work or () if name in features.settings]
         self.window = timeline.ticks_in(settings.lasting or 0)
         self.warning_above = inf if settings.warning_above is None else settings.warning_above
@@ -42,6 +43,12 @@ class Gauge(ABC):
     @abstractmethod
     def assess(self, ticks: Array, before: Finding | None) -> Finding | None:
         """The harm as of the last of the timeline's `ticks`, given that of the tick before."""
+
+    def describe(self, found: Finding) -> Harm:
+        device, _, own_name = self.name.rpartition(":")
+        subject = (self.settings.subject or own_name) + (f" on {device}" if device else "")
+        left = None if isnan(found.seconds_left) else found.seconds_left
+        return Harm(self.kind, self.name, subject, found.tier == Tier.CRITICAL, found.seen, found.limit, left)
 
 
 def tier_of(is_warning: bool, is_critical: bool) -> Tier:

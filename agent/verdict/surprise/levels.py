@@ -74,6 +74,11 @@ class Levels:
         self.samples = self.open_beat = self.beats = np.empty((0, self.width))
         self.recent = np.full((1, self.width), np.nan)
 
+    def pause(self) -> None:
+        """Only the recent level stays, as what to expect afterwards."""
+        self.samples, self.open_beat = self.samples[:0], self.open_beat[:0]
+        self.beats = self.recent.repeat(len(self.beats), axis=0)
+
     def advance(self, raw: Array) -> Block:
         self.rows_into_hour += len(raw)
         first = len(self.open_beat) + 1

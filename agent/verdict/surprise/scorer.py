@@ -110,6 +110,10 @@ class Scorer:
         self.levels.forget_recent()
         self.views.forget_recent()
 
+    def pause(self) -> None:
+        self.levels.pause()
+        self.views.forget_recent()
+
     def _clear(self) -> None:
         self.local_times = self.evidence = np.empty(0)
         self.expected = self.audible = np.empty((0, self.context.width))
