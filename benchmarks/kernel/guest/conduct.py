@@ -1,0 +1,91 @@
+"""Plays the scenarios of plan.json in order, and notes their times in events.json."""
+
+import ctypes
+import json
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from scenarios import SCENARIOS, TIERS, Scenario
+from watch import Watch
+
+EVENTS = Path("events.json")
+AFTERMATH = 60  # How long a full disk stays full, and a fault that has paged goes on under --quick.
+plan = json.loads(Path("plan.json").read_text())
+events = json.loads(EVENTS.read_text()) if EVENTS.exists() else []
+watch = Watch(daemon=True)
+
+
+def note(**fields: object) -> None:
+    events[-1].update({key: round(v, 1) if isinstance(v, float) else v for key, v in fields.items()})
+    with EVENTS.open("w") as file:
+        json.dump(events, file, indent=1)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def begin(name: str) -> None:
+    print(time.strftime("%H:%M:%S"), name)
+    events.append({"name": name, "start": None, "end": None, "crash": None})
+    note(start=time.time())
+
+
+def shell(command: str, seconds: float = 0) -> subprocess.Popen:
+    with Path("commands.log").open("a") as log:
+        environment = os.environ | {"LENGTH": str(round(seconds)), "DEBIAN_FRONTEND": "noninteractive"}
+        return subprocess.Popen(["bash", "-exc", command], stdout=log, stderr=log, env=environment)
+
+
+def wait(seconds: float, until: Callable[[], object]) -> bool:
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        if until():
+            return True
+        time.sleep(1)
+    return False
+
+
+def play(scenario: Scenario) -> None:
+    seconds = plan.get(scenario.group, 0)
+    command = shell(scenario.command, seconds)
+    if scenario.group == "sustained":
+        may_end_early = plan["quick"] and "critical" in scenario.tiers
+        if wait(seconds, lambda: may_end_early and TIERS[watch.tier] in scenario.tiers):
+            time.sleep(AFTERMATH)
+    else:
+        command.wait()
+    if scenario.group == "exhaustion":
+        note(crash=time.time())
+        time.sleep(AFTERMATH if scenario.undo else 0)
+    has_failed = bool(command.poll())
+    note(end=time.time())
+    if shell(scenario.undo).wait() or has_failed:
+        note(failed=True)
+
+
+def calm() -> None:
+    time.sleep(plan["calm"])
+    wait(plan["patience"], lambda: TIERS[watch.tier] in ("none", "anomaly"))
+    note(calm_end=time.time())
+
+
+ctypes.CDLL(None).mlockall(7)  # The pages in use, now and later: the witness must not freeze either.
+watch.start()
+if events:  # Back from the reboot.
+    shell("systemctl start hostsigma").wait()
+    note(end=time.time())
+    calm()
+else:
+    begin("quiet")
+    time.sleep(plan["quiet"])
+    note(end=time.time(), calm_end=time.time())
+for name in plan["scenarios"][len(events) - 1 :]:
+    begin(name)
+    play(SCENARIOS[name])
+    calm()
+shell("""grep -E 'Vm|Rss' /proc/$(systemctl show --value -p MainPID hostsigma)/status >memory.txt
+    systemctl stop hostsigma; journalctl --output short-unix >journal.txt""").wait()
+shutil.copy("/var/lib/hostsigma/samples.csv", ".")
