@@ -39,7 +39,7 @@ sampling:
   # Devices are summed, unless `separate` also gives each its own features.
   network: {include: [], exclude: [], separate: false}
   disks: {include: [], exclude: [], separate: false}
-  filesystems: {include: [], exclude: [], separate: false}
+  filesystems: {include: [], exclude: [], separate: true}
   procfs: /proc  # In a container, where the host's are mounted.
   sysfs: /sys
 

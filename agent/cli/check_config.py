@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
     from agent.features.featureset import FeatureSet
     from agent.fleet.queries import FleetQueries
     from agent.fleet.settings import FleetConfig
-    from agent.sources.host.sampler import FEATURE_NAMES, HostSampler
+    from agent.sources.host.sampler import HostSampler
 
     config: Config | FleetConfig
     is_fleet = has_section(arguments.file, "fleet")
@@ -32,8 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
             features, settings = FleetQueries(config).features, config.as_for_one_host()
         else:
             # Only a sample tells which devices there are.
-            is_usual = config.sampling == Config().sampling
-            columns = FEATURE_NAMES if is_usual else HostSampler(config.sampling).sample()[0]
+            columns = HostSampler(config.sampling).sample()[0]
             features, settings = FeatureSet(columns, config.features, config.derived), config
         warnings = [*advice(settings, features.columns), *_check_files(config.web)]
     except UserError as error:

@@ -158,6 +158,10 @@ def test_check_config_shows_each_features_settings_and_warns_of_what_does_nothin
     assert check(out) == (0, out, err)
 
 
+def test_check_config_knows_the_mounts(check):
+    assert check('features: {"*:filesystem_used_ratio": {mode: export}}', "--strict", "--quiet")[0] == 0
+
+
 def test_check_config_reads_the_files_that_run_would(check):
     code, _, err = check("web: {bearer_token_file: absent}")
     assert (code, "absent: No such file" in err) == (78, True)

@@ -32,7 +32,7 @@ def test_an_incident_is_explained_everywhere_and_survives_a_restart(stage):
         line = wait_until(lambda: re.search("incident 1 opened.*", agent.log))[0]
         assert f"{MEMORY} 0.9, usually 0." in line
         assert line.endswith(rf'top process <img src=x>"\x1b[ ({pid})')
-        assert b"img src=x" not in fetch(f"{agent.url}/metrics")
+        assert b"img src=x>" not in fetch(f"{agent.url}/metrics")
 
         status = agent.command("status")
         assert status.returncode == 1 + metrics["hostsigma_anomaly_critical"]

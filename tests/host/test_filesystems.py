@@ -7,11 +7,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from agent.config.reader import load
+from agent.config.settings import Config
 from agent.sources.host.settings import DeviceSettings
 
 USED, INODES = "filesystem_used_ratio", "filesystem_inodes_used_ratio"
-APART = DeviceSettings(separate=True)
-ROUND = 60
+ROUND = 15
 
 
 @pytest.fixture
@@ -76,9 +77,21 @@ def test_choice_of_mounts(rig, mounts, choice, chosen):
     assert apart(rig.start(filesystems=DeviceSettings(**choice, separate=True))) == chosen
 
 
+@pytest.mark.parametrize(
+    ("keys", "chosen"),
+    [("", {"/", "/var"}), ("include: /var", {"/var"}), ("exclude: /var", {"/"}), ("separate: false", set())],
+)
+def test_mounts_are_kept_apart_unless_the_config_says_no(rig, mounts, tmp_path, keys, chosen):
+    mount(rig, mounts, {"/": 20, "/var": 20})
+    (path := tmp_path / "config.yaml").write_text(f"sampling: {{filesystems: {{{keys}}}}}")
+    rig.start(filesystems=load(path, Config).sampling.filesystems)
+    row = rig.tick()
+    assert (apart(row), row[USED]) == (chosen, 0.2)
+
+
 def test_the_fullest_mount_counts_and_a_private_one_is_no_fault(rig, mounts):
     mount(rig, mounts, {"/": 20, "/private/volume": PermissionError(), "/var": 90})
-    rig.start(filesystems=APART)
+    rig.start()
     row = rig.tick()
     assert (row[USED], row[f"/:{USED}"]) == (0.9, 0.2)
     assert math.isnan(row[INODES])
@@ -87,7 +100,7 @@ def test_the_fullest_mount_counts_and_a_private_one_is_no_fault(rig, mounts):
 
 def test_hanging_mounts_cost_only_themselves_and_one_thread_each(rig, mounts):
     mount(rig, mounts, {f"/dead{number}": "hangs" for number in range(10)} | {"/var": 40})
-    rig.start(filesystems=APART)
+    rig.start()
     row = rig.run(3)
     assert row[USED] == row[f"/var:{USED}"] == 0.4
     assert math.isnan(row[f"/dead0:{USED}"])

@@ -86,9 +86,12 @@ def test_every_feature_has_its_value(rig, steady):
         "disk_latency_seconds": 0.005,
         "disk_busy_ratio": 0.4,
     }
-    assert list(steady) == [*expected, "filesystem_used_ratio", "filesystem_inodes_used_ratio"]
+    fullness = ["filesystem_used_ratio", "filesystem_inodes_used_ratio"]
+    assert list(steady) == [*expected, *fullness, *(f"{rig.host.root}:{name}" for name in fullness)]
     assert {name: steady[name] for name in expected} == pytest.approx(expected)
-    assert rig.names is FEATURE_NAMES
+    names = rig.names
+    rig.run(30)
+    assert rig.names is names
     assert rig.sampler.collector_success == dict.fromkeys(COLLECTORS, True)
 
 
@@ -109,18 +112,59 @@ def test_a_tick_right_after_another_has_no_rates(rig, steady):
 
 def assert_steady_or_missing(rows, steady):
     for row in rows:
-        present = row.keys() - missing(row) - {"filesystem_used_ratio", "filesystem_inodes_used_ratio"}
+        present = {name for name in row.keys() - missing(row) if "filesystem" not in name}
         assert {name: row[name] for name in present} == pytest.approx(
             {name: steady[name] for name in present}
         )
     assert missing(rows[-1]) == missing(steady)
 
 
-def test_a_freeze_gives_missing_values(rig, steady):
-    work(rig.host, 6000)
-    thawed = rig.tick(600)
-    assert missing(thawed) >= {*RATES, "cpu_busy_ratio", "filesystem_used_ratio"}
-    assert_steady_or_missing([thawed, *run_working(rig, 17)], steady)
+@pytest.mark.parametrize("seconds", [16, 38, 600])
+def test_a_freeze_gives_the_average_over_it_at_once(rig, steady, seconds):
+    run_working(rig, 13)  # To a tick on which every rate is read.
+    work(rig.host, seconds)
+    rig.host.counters.update(memory_stall=800_000 * seconds, pgmajfault=100 * seconds, oom_kill=seconds)
+    thawed = rig.tick(seconds)
+    suffered = {"pressure_memory_ratio": 0.81, "major_faults_per_second": 111, "oom_kills_per_second": 2}
+    expected = {name: steady[name] for name in (*RATES, "cpu_busy_ratio")} | suffered
+    assert {name: thawed[name] for name in expected} == pytest.approx(expected)
+
+
+def test_a_long_freeze_leaves_no_stale_value(rig, steady):
+    assert "filesystem_used_ratio" in missing(rig.tick(600))
+    assert "filesystem_used_ratio" not in missing(rig.tick())
+
+
+@pytest.mark.parametrize("ticks_before", range(15))
+def test_no_rate_is_missing_after_a_freeze(rig, steady, ticks_before):
+    rows = run_working(rig, ticks_before) + run_working(rig, 1, seconds=40) + run_working(rig, 30)
+    assert_steady_or_missing(rows, steady)
+    assert not any(missing(row).intersection(RATES) for row in rows)
+
+
+def test_slow_collectors_keep_their_period_when_ticks_are_few(rig, steady):
+    rig.host.counters.update(oom_kill=1000)
+    assert run_working(rig, 2, seconds=8)[-1]["oom_kills_per_second"] > 50
+
+
+def test_counters_that_restart_in_a_freeze_are_missing(rig, steady):
+    rig.host.counters.clear()
+    assert missing(rig.tick(600)) >= {"pressure_memory_ratio", "oom_kills_per_second"}
+
+
+def test_a_read_that_was_stopped_is_repeated(rig, steady, monkeypatch):
+    read = psutil.disk_io_counters
+
+    def stopped_once(**options):
+        monkeypatch.setattr(psutil, "disk_io_counters", read)
+        early = read(**options)
+        work(rig.host, 20)
+        rig.host.write()
+        rig.now += 20
+        return early
+
+    monkeypatch.setattr(psutil, "disk_io_counters", stopped_once)
+    assert [row["disk_busy_ratio"] for row in run_working(rig, 2)] == pytest.approx([0.4, 0.4])
 
 
 @pytest.mark.parametrize("before_the_read", [True, False])

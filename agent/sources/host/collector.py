@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from math import nan
+from math import inf, nan
 from typing import NamedTuple, Protocol
 
 from agent.sources.host.columns import DeviceColumns
 from agent.sources.host.settings import SamplingSettings
+
+STALE_AFTER = 30.0  # Seconds for which a held value may be overdue.
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +38,11 @@ class Collector(Protocol):
 class Isolated:
     """Runs a collector on every nth tick, and holds its last values in between."""
 
-    def __init__(self, name: str, features: tuple[str, ...], collector: Collector, ticks: int) -> None:
+    def __init__(
+        self, name: str, features: tuple[str, ...], collector: Collector, context: Context, ticks: int
+    ) -> None:
         self.name, self.collector, self.ticks = name, collector, ticks
+        self._context, self._read_at = context, -inf
         self._missing = (nan,) * len(features)
         self.values: Sequence[float] = self._missing
         self.columns = DeviceColumns(features)
@@ -55,8 +60,9 @@ class Isolated:
                 self.columns.update(devices, now)
             return
         # Slow collectors share their ticks, as the first read after a sleep costs the most.
-        self.due = tick - tick % self.ticks + self.ticks
-        self.values = values
+        # One that was read out of turn skips a shared tick that would come too soon for a rate.
+        self.due = ((tick + self.ticks // 3) // self.ticks + 1) * self.ticks
+        self.values, self._read_at = values, self._context.clock()
         if devices or self.columns.names:
             self.columns.update(devices, now)
         if fault and not self.fault:
@@ -65,6 +71,11 @@ class Isolated:
             log.info("the %s collector works again", self.name)
         self.fault = fault
 
-    def expire(self) -> None:
-        self.values, self.due = self._missing, 0
-        self.columns.values = [nan] * len(self.columns.names)
+    def catch_up(self, now: float) -> None:
+        """After a late tick the clock says what is due, as a starved agent's ticks are few."""
+        overdue = now - self._read_at - self._context.period
+        if overdue >= 0:
+            self.due = 0
+        if overdue > STALE_AFTER:
+            self.values = self._missing
+            self.columns.values = [nan] * len(self.columns.names)

@@ -6,9 +6,6 @@ from operator import sub
 
 from agent.sources.host.collector import Context
 
-# A reading this much overdue follows a freeze, and the average over a freeze says nothing of now.
-LONGEST_DELAY = 30.0
-
 Counters = Mapping[str, Sequence[float]]
 
 
@@ -17,21 +14,27 @@ class Rates:
 
     def __init__(self, read: Callable[[], Counters], context: Context) -> None:
         self._read, self._clock = read, context.clock
-        self._shortest, self._longest = context.period / 4, context.period + LONGEST_DELAY
+        self._shortest = context.period / 4
         self.counters: Counters = {}
         self._time, self._doubt = -inf, 0.0
         self._fallen: set[str] = set()
 
     def per_second(self) -> dict[str, list[float]]:
-        """A device seen for the first time has no entry; one whose counters were reset has NaNs."""
+        """The average since the last reading, however long ago: the kernel counts on through a freeze.
+
+        A device seen for the first time has no entry; one whose counters were reset has NaNs.
+        """
         start = self._clock()
-        elapsed = start - self._time
-        if elapsed < self._shortest:
+        if start - self._time < self._shortest:
             return {}
         counters = self._read()
         # The process may be stopped in mid-read, and then nobody knows when the counters stood so.
-        doubt = self._clock() - start
-        is_timed = elapsed <= self._longest and doubt + self._doubt < elapsed / 2
+        if (doubt := self._clock() - start) > self._shortest:
+            start += doubt
+            counters = self._read()
+            doubt = self._clock() - start
+        elapsed = start - self._time
+        is_timed = doubt + self._doubt < elapsed / 2
         before, self.counters, self._time, self._doubt = self.counters, counters, start, doubt
 
         rates, fallen = {}, self._fallen

@@ -14,7 +14,6 @@ from agent.sources.host.filesystems import Filesystems
 from agent.sources.host.memory import Memory, Paging, Swap
 from agent.sources.host.network import Network, Tcp
 from agent.sources.host.pressure import Pressure
-from agent.sources.host.rates import LONGEST_DELAY
 from agent.sources.host.settings import CollectorName, SamplingSettings
 
 # Each collector with the most seconds between its readings. An interval below 1 s shortens them in step.
@@ -29,7 +28,7 @@ COLLECTORS: Mapping[CollectorName, tuple[Any, int]] = {
     "network": (Network, 1),
     "tcp": (Tcp, 15),
     "disks": (Disks, 1),
-    "filesystems": (Filesystems, 60),
+    "filesystems": (Filesystems, 15),
 }
 FEATURE_NAMES: tuple[str, ...] = tuple(name for kind, _ in COLLECTORS.values() for name in kind.FEATURES)
 
@@ -39,15 +38,15 @@ class HostSampler:
 
     def __init__(self, settings: SamplingSettings, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock, self._procfs = clock, str(settings.procfs)
-        self._longest_gap = settings.interval + LONGEST_DELAY
+        self._late_after = 1.5 * settings.interval
         self._collectors: list[tuple[Isolated, slice]] = []
         for name, (kind, seconds) in COLLECTORS.items():
             if name not in settings.disabled_collectors:
                 ticks = max(1, int(seconds / max(settings.interval, 1)))
-                collector = kind(Context(settings, clock, ticks * settings.interval))
+                context = Context(settings, clock, ticks * settings.interval)
                 first = FEATURE_NAMES.index(kind.FEATURES[0])
                 place = slice(first, first + len(kind.FEATURES))
-                self._collectors.append((Isolated(name, kind.FEATURES, collector, ticks), place))
+                self._collectors.append((Isolated(name, kind.FEATURES, kind(context), context, ticks), place))
         self._names, self._values = FEATURE_NAMES, [nan] * len(FEATURE_NAMES)
         self._keeps_apart = any(d.separate for d in (settings.network, settings.disks, settings.filesystems))
         self._tick, self._last_time = 0, -inf
@@ -60,10 +59,9 @@ class HostSampler:
         """Names and values. The names are the same object for as long as they are unchanged."""
         psutil.PROCFS_PATH = self._procfs
         now = self._clock()
-        if now - self._last_time > self._longest_gap:
-            self._tick = 0
+        if now - self._last_time > self._late_after:
             for collector, _ in self._collectors:
-                collector.expire()
+                collector.catch_up(now)
         tick, self._tick, self._last_time = self._tick, self._tick + 1, now
         for collector, place in self._collectors:
             if collector.due <= tick:

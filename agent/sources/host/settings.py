@@ -36,6 +36,6 @@ class SamplingSettings:
     disabled_collectors: tuple[CollectorName, ...] = ()
     network: DeviceSettings = DeviceSettings()
     disks: DeviceSettings = DeviceSettings()
-    filesystems: DeviceSettings = DeviceSettings()
+    filesystems: DeviceSettings = DeviceSettings(separate=True)  # Each mount fills by itself.
     procfs: Path = Path("/proc")
     sysfs: Path = Path("/sys")
