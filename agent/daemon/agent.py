@@ -25,6 +25,7 @@ from agent.daemon.storage.startup import starting_state
 from agent.durations import format_duration
 from agent.errors import ConfigError, UserError
 from agent.frame import Frame
+from agent.runtime.residency import stay_resident
 from agent.runtime.schedule import Schedule
 from agent.runtime.signals import Signals
 from agent.runtime.systemd import notify
@@ -86,6 +87,7 @@ class Agent:
             url, folder = self._server.url, self._folder.path
             log.info("hostsigma %s is serving %s with its state in %s", __version__, url, folder)
             self._advise()
+            stay_resident()
             notify("READY=1")
             self._schedule.run(signals, self._tick, self._reload, first_after=self._schedule.interval)
         self._judge()

@@ -88,6 +88,14 @@ def test_install_from_a_checkout(box):
     )
 
 
+def test_the_unit_lets_the_agent_lock_its_memory(box):
+    """A container cannot raise the limit above its own."""
+    if box.run("ulimit -Hl unlimited 2>/dev/null && echo raised || true"):
+        assert int(box.run(f"awk '/VmLck/ {{print $2}}' /proc/{box.show('MainPID')}/status")) > 0
+    else:
+        assert "memory is not locked" in box.journal()
+
+
 def test_repeating_it_changes_nothing(box):
     pid = box.show("MainPID")
     assert box.run(FROM_CHECKOUT).startswith("unchanged")
