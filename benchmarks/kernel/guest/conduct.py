@@ -1,6 +1,5 @@
 """Plays the scenarios of plan.json in order, and notes their times in events.json."""
 
-import ctypes
 import json
 import os
 import shutil
@@ -72,7 +71,6 @@ def calm() -> None:
     note(calm_end=time.time())
 
 
-ctypes.CDLL(None).mlockall(7)  # The pages in use, now and later: the witness must not freeze either.
 watch.start()
 if events:  # Back from the reboot.
     shell("systemctl start hostsigma").wait()
