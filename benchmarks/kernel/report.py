@@ -35,7 +35,7 @@ def _row(event: dict, polls: list[dict], times: list[float]) -> bool:
         "too late": expected != HARMLESS and not in_time,
     }
     miss = next((cause for cause, applies in misses.items() if applies), None)
-    gaps = [b - a for a, b in pairwise(times) if b > start and a < event["calm_end"]]
+    gaps = [b - a for a, b in pairwise(times) if start < b <= event["calm_end"]]
     print(
         ROW.format(
             event["name"],
