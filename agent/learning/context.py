@@ -63,4 +63,5 @@ class Context:
             return values
         mean, stddev = self.warm_mean(moments), moments.stddev
         reach = np.where(stddev > 0, CLIP_SIGMAS * stddev, np.nan)
-        return np.where(np.abs(values - mean) > reach, mean + np.copysign(reach, values - mean), values)
+        # Where the mean or the reach is NaN, so is the bound, and fmin and fmax then make it infinite.
+        return np.minimum(np.maximum(values, np.fmax(mean - reach, -np.inf)), np.fmin(mean + reach, np.inf))

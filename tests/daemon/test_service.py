@@ -28,6 +28,7 @@ def test_systemd_hears_of_the_start_the_loop_and_the_stop(tmp_path):
 
 def test_a_stopped_process_counts_its_missed_ticks_and_goes_on(tmp_path):
     with running_agent(tmp_path, QUICK) as agent:
+        agent.wait_for_samples(1)  # It says that it serves before its loop begins.
         agent.process.send_signal(signal.SIGSTOP)
         time.sleep(1)
         agent.process.send_signal(signal.SIGCONT)
