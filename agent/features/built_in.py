@@ -49,7 +49,7 @@ BUILT_IN: Mapping[str, FeatureSettings] = {
     "cpu_squared_per_network_*": _skewed(2.5),
 }
 
-_DISK_WORK = ("disk_read_bytes_per_second", "disk_write_bytes_per_second")
+_UNLESS_COPYING = {"work": ("disk_read_bytes_per_second", "disk_write_bytes_per_second"), "idle_below": 5e6}
 _SENT, _RECEIVED = "network_transmit_packets_per_second", "network_receive_packets_per_second"
 
 
@@ -73,9 +73,9 @@ MEANINGS: Mapping[str, FeatureSettings] = {
     # A healthy host has next to none, and one that swaps without pause may show only 10%.
     "pressure_memory_ratio": _waiting("memory", 0.05, 0.1, lasting=3 * MINUTE),
     "swap_in_bytes_per_second": _waiting("memory", 1e6, 1e7, lasting=3 * MINUTE),
-    "pressure_io_ratio": _waiting("the disks", 0.4, 0.6, times_usual=1.25, work=_DISK_WORK),
-    "cpu_iowait_ratio": _waiting("the disks", 0.3, None, times_usual=1.25, work=_DISK_WORK),
-    "disk_latency_seconds": _waiting("the disks", 0.05, 0.5, times_usual=5, work=_DISK_WORK),
+    "pressure_io_ratio": _waiting("the disks", 0.4, 0.6, times_usual=1.25, **_UNLESS_COPYING),
+    "cpu_iowait_ratio": _waiting("the disks", 0.3, None, times_usual=1.25, **_UNLESS_COPYING),
+    "disk_latency_seconds": _waiting("the disks", 0.05, 0.5, times_usual=5, **_UNLESS_COPYING),
     "oom_kills_per_second": _losses("OOM kills", 0, 0.1),
     "network_errors_per_second": _losses("link errors", 0.001, 0.1, work=(_SENT, _RECEIVED), idle_below=100),
     "tcp_retransmits_per_second": _losses("retransmits", 0.02, 0.25, work=(_SENT,), idle_below=100),

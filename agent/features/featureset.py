@@ -50,9 +50,11 @@ class FeatureSet:
 
         features = list(self.settings.values())
         self.transforms = Transforms(features)
-        sums = {name.rpartition(":")[2] for name in known if ":" in name}  # Of devices that are kept apart.
+        self.sums = {
+            name.rpartition(":")[2] for name in known if ":" in name
+        }  # Of devices that are kept apart.
         # A ratio or a sum only repeats other features.
-        self.is_direct = np.array([name not in self.derived and name not in sums for name in self.names])
+        self.is_direct = np.array([name not in self.derived and name not in self.sums for name in self.names])
         self.judged = np.array([feature.mode == "judge" for feature in features])
         self.rises_matter = self.judged & [feature.direction != "down" for feature in features]
         self.falls_matter = self.judged & [feature.direction != "up" for feature in features]

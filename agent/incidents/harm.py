@@ -25,9 +25,9 @@ class Harm:
         against = {"exhaustion": " of", "silence": ", usually over"}.get(self.kind, ", limit")
         return f"{self._headline()} ({self.feature} {figure(self.seen)}{against} {figure(self.limit)})"
 
-    def has_stayed(self, level: float) -> bool:
+    def has_stayed(self, level: float, seconds: float) -> bool:
         """Whether it has ended only by becoming the new normal, as silence alone can."""
-        return self.kind == "silence" and level < (self.seen + self.limit) / 4
+        return self.kind == "silence" and level < (self.limit if seconds >= DAY else 2 * self.seen)
 
     def _headline(self) -> str:
         subject, is_, has = self.subject, *(("was", "had") if self.ended else ("is", "has"))

@@ -33,6 +33,8 @@ class IncidentLog:
 
     def note_harms(self, harms: tuple[Harm, ...]) -> None:
         """Those that last now. Each of the others is kept as ended, and each as critical if it ever was."""
+        if tuple(harm for harm in self.incidents[-1].harms if not harm.ended) == harms:
+            return
         earlier = {harm.feature: harm for harm in self.incidents[-1].harms}
         lasting = [
             replace(harm, critical=earlier.pop(harm.feature, harm).critical or harm.critical)

@@ -45,11 +45,13 @@ def upgrade(header: dict[str, Any], arrays: dict[str, Any]) -> tuple[dict[str, A
     rest = dict(arrays)
     del rest["verdict.tracker.critical_rows_left"]  # No tier is counted down any more.
     unstacked = _unstack(rest)
-    return header, {_renamed(key): array for key, array in rest.items()} | unstacked | _added(arrays)
+    return header, {_renamed(key): array for key, array in rest.items()} | unstacked | _added(arrays) | _harm(
+        arrays
+    )
 
 
 def _added(arrays: dict[str, Any]) -> dict[str, Any]:
-    """What format 1 did not know. Harm is a part of its own, and starts afresh."""
+    """What format 1 did not know."""
     zeros, grave_rows = np.zeros_like(arrays["verdict.floor"]), arrays["verdict.tracker.grave_rows"]
     return {
         "verdict.surprise.routine.utc_offset": np.array(np.nan),
@@ -57,9 +59,25 @@ def _added(arrays: dict[str, Any]) -> dict[str, Any]:
         "verdict.incident.grade.tier": np.array(2 if grave_rows else 1),
         "verdict.incident.lifetime.last_felt": arrays[OLD + "last_time"],
         "verdict.incident.lasting.was_large": np.array(grave_rows > 0),
+        **{f"verdict.incident.lasting.{name}": np.array(False) for name in ("is_by_rule", "has_passed")},
         "verdict.incident.lasting.new_rows": grave_rows,
         **{f"verdict.incident.lasting.{name}": zeros for name in ("sizes", "known_sizes", "known_at")},
         **{f"{NEW}{view}/spread.first_sigma": zeros for view in VIEWS if view != "drift"},
+    }
+
+
+def _harm(arrays: dict[str, Any]) -> dict[str, Any]:
+    """The drift's week of hourly levels tells harm what is usual, or a busy host would page when upgraded."""
+    week, local_hour = (
+        arrays[OLD + "views.drift.levels"],
+        max(0, int(arrays[OLD + "routine.slots"].max()) // 6),
+    )
+    hours = np.roll(np.concatenate([np.full_like(week, np.nan), week]), local_hour, axis=0)
+    timeline = {"open_tick": week[:0], "ticks": week[:0], "peaks": week[-96:], "means": hours, "highs": hours}
+    timeline |= {"lows": hours * np.nan, "hour": local_hour, "ticks_this_hour": 0, "hour_is_spoiled": False}
+    return {f"verdict.harm.timeline.{name}": np.array(value) for name, value in timeline.items()} | {
+        "verdict.harm.findings": np.full((6, week.shape[1]), np.nan),
+        "verdict.harm.last_time": arrays[OLD + "last_time"],
     }
 
 

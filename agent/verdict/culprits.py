@@ -37,10 +37,10 @@ class Culprits:
     def add(self, blame: Blame, earlier: tuple[Lead, ...]) -> tuple[tuple[Lead, ...], str | None]:
         """Gives the incident's leads, and the worst loud feature that is new to it."""
         counts = blame.loudness >= min(BAND_LOUDNESS, blame.loudness.max())
-        joining, worse = counts & ~self.members, counts & (blame.rank > self.peak_rank)
+        joining, worse = counts & np.isnan(self.anchor), counts & (blame.rank > self.peak_rank)
         self.anchor[joining], self.reach[joining] = blame.usual_level[joining], blame.reach[joining]
         distance = blame.level - self.anchor
-        revised = worse | (counts & (distance / self.farthest > 1))
+        revised = joining | worse | (counts & (distance / self.farthest > 1))
         self.peak_rank[worse], self.farthest[revised] = blame.rank[worse], distance[revised]
 
         leads = {lead.feature: lead for lead in earlier}

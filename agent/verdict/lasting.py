@@ -4,7 +4,7 @@ import numpy as np
 
 from agent.frame import Array
 from agent.saved import per_feature, shared
-from agent.schema import MINUTE, WEEK
+from agent.schema import DAY, MINUTE
 from agent.verdict.context import VerdictContext
 from agent.verdict.surprise.evidence import evidence_of
 from agent.verdict.surprise.scorer import ROUTINE_TOLERANCE
@@ -13,11 +13,13 @@ LARGE = 3  # The evidence of three loud features, or of one far past its smalles
 LASTING = 10 * MINUTE  # Longer than a deploy, a reboot or a package upgrade.
 LASTING_UNWATCHED = 2 * MINUTE  # Where no feature has a meaning, no harm would tell of a real fault sooner.
 NEW_EVIDENCE = 0.5  # One feature that has gone farther than before.
-REMEMBERED_FOR = WEEK
+REMEMBERED_FOR = 8 * DAY  # So a weekly job is remembered.
 
 
 class LastingSurprise:
-    # Of the open incident.
+    # Of the open incident, since its last harm.
+    is_by_rule: bool = shared("is_by_rule")
+    has_passed: bool = shared("has_passed")
     was_large: bool = shared("was_large")
     rows: int = shared("rows")
     new_rows: int = shared("new_rows")
@@ -32,12 +34,9 @@ class LastingSurprise:
         self.known_sizes, self.known_at = np.zeros((2, context.width))
         self.begin(0)
 
-    @property
-    def is_up(self) -> bool:
-        return self.was_large and self.new_rows >= self.rows_needed
-
     def begin(self, time: float) -> None:
-        self.was_large, self.rows, self.new_rows = False, 0, 0
+        self.is_by_rule = self.has_passed = self.was_large = False
+        self.rows = self.new_rows = 0
         self.sizes = np.zeros(self.context.width)
         self.known_sizes[self.known_at < time - REMEMBERED_FOR] = 0
 
@@ -50,6 +49,12 @@ class LastingSurprise:
         self.rows, self.sizes = self.rows + 1, np.fmax(self.sizes, sizes)
         if evidence[sizes > ROUTINE_TOLERANCE * self.known_sizes].sum() > NEW_EVIDENCE:
             self.was_large, self.new_rows = self.was_large or bool(whole >= LARGE), self.new_rows + 1
+
+    def is_ticket(self, gone_for: float) -> bool:
+        """A rule's incident is one throughout. A surprise is one once, until it has been gone for a while."""
+        has_lasted = self.was_large and self.new_rows >= self.rows_needed
+        self.has_passed |= has_lasted and gone_for > LASTING
+        return self.is_by_rule or (has_lasted and not self.has_passed)
 
     def remember(self, time: float) -> None:
         """The incident has ended without harm."""

@@ -13,20 +13,15 @@ class Grader:
 
     def __init__(self, log: IncidentLog) -> None:
         self.log, self.tier = log, 0
-        self._noted: Harms | None = None
 
     def grade(
         self, time: float, before: Incident | None, harms: Harms, is_ticket: bool, newcomer: str | None
     ) -> Tier:
         """`before` is the incident as the last row left it, and `newcomer` a feature that has joined it."""
-        if not before or harms is not self._noted:
-            self.log.note_harms(harms)
-            self._noted = harms
+        self.log.note_harms(harms)
         incident = self.log.incidents[-1]
         if harms:
             tier = Tier.CRITICAL if harms[0].critical else Tier.WARNING
-        elif incident.harms:  # It explains the surprise that came with it, and that of the recovery.
-            tier = Tier.ANOMALY
         else:
             tier = Tier.WARNING if is_ticket else Tier.ANOMALY
         if tier > incident.tier:
@@ -35,8 +30,10 @@ class Grader:
         if not before:
             self.log.announce("opened", time, tier)
         elif tier > self.tier:
-            self.log.announce("escalated", time, tier, harms[0].feature if harms else None)
-        elif news := _untold(before, harms) or (not incident.harms and newcomer):
+            self.log.announce(
+                "escalated", time, tier, next((each.feature for each in harms or incident.leads), None)
+            )
+        elif news := _untold(before, harms) or (not harms and newcomer):
             self.log.announce("joined", time, tier, news)
         self.tier = tier.value
         return tier

@@ -14,7 +14,7 @@ from agent.verdict.blame import Blame, Blamer
 from agent.verdict.context import VerdictContext
 from agent.verdict.culprits import MAX_LEADS, Culprits
 from agent.verdict.harm.assessor import Harms
-from agent.verdict.lasting import LASTING, LastingSurprise
+from agent.verdict.lasting import LastingSurprise
 from agent.verdict.result import VerdictResult
 from agent.verdict.surprise.scorer import Surprises
 from agent.verdict.surprise.views.stack import MAIN
@@ -87,6 +87,11 @@ class Tracker:
         else:
             self.log.close(time, "dismissed")
 
+    def note_recovery(self, time: float) -> None:
+        """The harm explains the surprise so far. Whatever follows is judged afresh."""
+        self.culprits.let_go()
+        self.lasting.begin(time)
+
     def take_accepted(self) -> Mask:
         accepted, self.accepted = self.accepted > 0, np.zeros(len(self.accepted))
         return accepted
@@ -121,22 +126,16 @@ class Tracker:
             self.lifetime.note_news()  # So it is never accepted.
         if harms or (score > 1 and not culprits.are_back(level)):
             self.lifetime.last_felt = time
-        tier = self.grader.grade(time, before, harms, self._is_ticket(time, blame), newcomer)
+        is_ticket = self.lasting.is_ticket(time - self.lifetime.last_felt)
+        tier = self.grader.grade(time, before, harms, is_ticket, newcomer)
         if self.lifetime.is_over:
             self._close(time, level, is_surprising=score > 1)
         return score, tier
 
-    def _is_ticket(self, time: float, blame: Blame | None) -> bool:
-        """A rule's incident is one throughout. A lasting surprise is one once, until it has gone."""
-        was_ticket = self.log.incidents[-1].warning
-        if not self.lasting.is_up:
-            return was_ticket or bool(blame and blame.is_by_rule)
-        has_fallen = was_ticket and self.grader.tier < Tier.WARNING
-        return not has_fallen and time - self.lifetime.last_felt <= LASTING
-
     def _add_blame(self, blame: Blame) -> str | None:
         """Gives a loud feature that is new to the incident, if that is worth telling."""
         incident = self.log.incidents[-1]
+        self.lasting.is_by_rule |= blame.is_by_rule
         leads, newcomer = self.culprits.add(blame, incident.leads)
         self.log.revise(rules=tuple(dict.fromkeys(incident.rules + blame.detectors)), leads=leads)
         return newcomer if newcomer and self.lifetime.note_news() else None
@@ -152,11 +151,14 @@ class Tracker:
 
     def _outcome(self, level: Array) -> Outcome:
         """Of an incident that has fallen calm, by its worst feature."""
-        if harms := self.log.incidents[-1].harms:
+        incident = self.log.incidents[-1]
+        if harms := incident.harms:
             seen = dict(zip(self.context.features.names, level.tolist(), strict=True)).get(
                 harms[0].feature, np.nan
             )
-            has_stayed = harms[0].has_stayed(seen)
+            has_stayed = harms[0].has_stayed(
+                seen, self.lifetime.last_felt - incident.start + self.context.step
+            )
         else:
             worst = self.culprits.peak_rank.argmax()
             seen, has_stayed = level[worst], self.culprits.still_away(level)[worst]

@@ -9,7 +9,7 @@ from agent.frame import Mask, Rows, joined
 from agent.incidents.log import IncidentLog
 from agent.learning.runs import Runs
 from agent.rules.ruleset import PendingRules
-from agent.saved import nested, parts, shared
+from agent.saved import nested, shared
 from agent.schema import MINUTE
 from agent.verdict.blame import Blamer
 from agent.verdict.context import VerdictContext
@@ -25,7 +25,7 @@ GAP, GAP_STEPS = 30 * MINUTE, 5  # Whichever is longer. A step of the clock coun
 
 class Verdict:
     scorer: Scorer = nested("surprise")
-    assessor: Assessor = parts("harm")
+    assessor: Assessor = nested("harm")
     tracker: Tracker = nested("incident")
     runs: Runs = nested("runs")
     last_time: float = shared("last_time")
@@ -90,7 +90,7 @@ class Verdict:
         if time - self.last_time > self.longest_outage:
             self.log.close(self.last_time, "dismissed")
         if is_recovery:
-            self.tracker.culprits.let_go()
+            self.tracker.note_recovery(time)
         if is_recovery or abs(time - self.last_time) > self.gap:
             self.scorer.forget_recent()
 

@@ -110,8 +110,9 @@ def test_each_mount_is_forecast_by_itself_and_the_fullest_is_not_told_twice():
     host.columns["filesystem_used_ratio"] = np.maximum(host[DISK], 0.93)
     assert [harm.feature for harm in host.run().harms[-1]] == [DISK]
     assert host.first() < 23.3 * HOUR
-    for muted in ("filesystem_*", DISK):
-        assert not any(host.run(features={muted: FeatureSettings(mode="export")}).harms)
+    for muted in (FeatureSettings(mode="export"), FeatureSettings(mode="off"), FeatureSettings(harm="none")):
+        assert not any(host.run(features={"/*": muted, "/:*": FeatureSettings(mode="export")}).harms)
+    assert not any(host.run(features={"filesystem_*": FeatureSettings(mode="export")}).harms)
 
 
 def test_only_a_page_for_exhaustion_gets_through_maintenance():
@@ -125,3 +126,24 @@ def test_only_a_page_for_exhaustion_gets_through_maintenance():
     assert set(verdict.tier) == {Tier.NONE, Tier.CRITICAL}
     assert [harm.feature for harm in verdict.harms[-1]] == [DISK]
     assert pipeline.dismiss(frame.times[-1]) == []
+
+
+@pytest.mark.parametrize("top", [0.96, 1])
+def test_the_page_ends_when_the_level_rests_short_of_the_top(top):
+    host = Server(DAY, only=[DISK])
+    host[DISK][:] = np.where(
+        host.during(15 * HOUR), 0.96, np.minimum(0.5 + host.ramp(10 * HOUR, 4 * HOUR), top)
+    )
+    verdict = host.run()
+    assert verdict.critical.any()
+    assert not verdict.warning[host.during(16 * HOUR)].any()
+
+
+@pytest.mark.parametrize("days", [1, 7])
+def test_a_dump_that_is_deleted_again_becomes_usual(days):
+    host = Server(16 * DAY, 300, only=[DISK])
+    into_job = (host.age - DAY) % (days * DAY) / HOUR
+    host[DISK][:] += 0.38 * np.minimum(into_job, 1) * (into_job < 2) * host.during(DAY)
+    verdict = host.run()
+    assert not verdict.critical[host.during(5 * DAY)].any()
+    assert not verdict.warning[host.during(9 * DAY)].any()

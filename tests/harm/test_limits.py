@@ -167,3 +167,51 @@ def test_sensitivity_and_devices_kept_apart_move_no_harm_and_muting_does():
     assert not host.run(surprise_weight=0).anomaly.any()
     for muted in (FeatureSettings(mode="export"), FeatureSettings(harm="none")):
         assert not host.run(features={MEMORY_STALL: muted}).critical.any()
+
+
+@pytest.mark.parametrize(("feature", "value"), [(LOAD, 12), (MEMORY, 0.98)])
+def test_a_harm_is_still_there_after_an_outage(feature, value):
+    host = Server(5 * DAY, only=[feature])
+    host[feature][host.during(DAY)] = value
+    host.drop(4 * DAY, 3 * HOUR)
+    assert host.run().critical[host.during(4 * DAY + 3 * HOUR + 5 * MINUTE)].all()
+
+
+def test_a_young_host_does_not_get_used_to_a_runaway():
+    host = Server(DAY, only=[LOAD])
+    host[LOAD][host.during(2 * HOUR, 12 * HOUR) | host.during(20 * HOUR)] = 12
+    assert host.run().critical[host.during(2.1 * HOUR, 11 * HOUR) | host.during(20.1 * HOUR)].all()
+
+
+def test_a_host_that_has_never_been_calm_is_busy_by_nature():
+    host = Server(DAY, only=[LOAD])
+    host[LOAD][:] = 6
+    assert not host.run().warning[host.during(5 * HOUR)].any()
+
+
+def test_a_dying_disk_that_is_usually_idle_pages():
+    host = Server(DAY)
+    host[READ][:] = np.where(host.during(NOON), 2e5, 2e4)
+    host[IO_STALL][host.during(NOON)] = 0.95
+    assert host.run().critical[-1]
+
+
+def test_stalls_that_come_in_bursts_or_with_missing_samples_page():
+    host = Server(4 * HOUR, only=[MEMORY_STALL])
+    host[MEMORY_STALL][host.during(HOUR) & (host.age % 180 < 120)] = 0.8
+    assert host.run().critical[host.during(1.25 * HOUR)].all()
+    host[MEMORY_STALL][:] = np.where(host.age % 120, np.nan, 0.8 * host.during(HOUR))
+    assert host.run().critical[host.during(1.1 * HOUR)].all()
+
+
+def test_a_busy_first_half_hour_is_no_ticket_for_a_day():
+    host = Server(DAY, only=[SENT])
+    host[SENT][~host.during(30 * MINUTE)] = 1e8
+    assert not host.run().warning[host.during(1.5 * HOUR)].any()
+
+
+def test_a_harm_that_has_ended_does_not_hide_a_lasting_surprise():
+    host = Server(DAY)
+    host[KILLS][host.during(NOON, MINUTE)] = 1 / 60
+    host[READ][host.during(NOON + 15 * MINUTE, HOUR)] = 5e8
+    assert host.run().warning[host.during(NOON + 30 * MINUTE, 30 * MINUTE)].all()

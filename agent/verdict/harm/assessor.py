@@ -1,6 +1,5 @@
 """Feed the timeline, and ask each feature's gauge at each tick."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -26,14 +25,12 @@ Harms = tuple[Harm, ...]  # The gravest first.
 
 
 def _watched(features: FeatureSet) -> list[tuple[type[Gauge], int]]:
-    """Where each device has the same meaning, their sum would only repeat its harm, and without a name."""
-    meanings = {name: replace(feature, mode="judge").harm_kind for name, feature in features.settings.items()}
-    repeats = {(name.rpartition(":")[2], kind) for name, kind in meanings.items() if ":" in name}
+    """The fullest of several devices would only repeat their exhaustion, and without a name."""
     return [
         (gauge, place)
         for gauge in GAUGES
         for place, (name, feature) in enumerate(features.settings.items())
-        if feature.harm_kind == gauge.kind and (name, gauge.kind) not in repeats
+        if feature.harm_kind == gauge.kind and not (gauge is Exhaustion and name in features.sums)
     ]
 
 
@@ -76,13 +73,21 @@ class Assessor:
         cuts = ((hours[1:] != hours[:-1]) | is_gap[1:]).nonzero()[0] + 1
         for start, stop in pairwise([0, *cuts.tolist(), len(rows)]):
             if (hour := int(hours[start])) != self.timeline.hour:
-                self.timeline.begin_hour(hour)
+                self.timeline.begin_hour(hour, self._caps())
                 self._make_gauges()
             if is_gap[start]:
                 self._skip(gaps.item(start))
             self.timeline.hour_is_spoiled |= is_paused
             harms[start:stop] = self._assess_stretch(rows.raw[start:stop], is_paused)
         return harms
+
+    def _caps(self) -> Array:
+        """So that a harm cannot teach itself away."""
+        caps = np.full(len(self._unread), np.inf)
+        for gauge in self._gauges if self._harms else ():
+            if found := self._finding(gauge):
+                caps[gauge.place] = gauge.most_to_learn(found)
+        return caps
 
     def _skip(self, seconds: float) -> None:
         self.timeline.skip(seconds)
@@ -95,12 +100,11 @@ class Assessor:
         ends, ticks = self.timeline.add(raw + self._unread)
         if not (ends and (gauges := self._suspects(ticks[-len(ends) - self._longest_window :]))):
             return harms
-        for number, row in enumerate(ends, 1):
+        for number, (row, next_row) in enumerate(pairwise([*ends, len(raw)]), 1):
             for gauge in gauges:
                 self._ask(gauge, ticks[number : number + length])
             self._harms = self._describe()
-            until = min(row + ends.step, len(raw))
-            harms[row:until] = [self.standing(is_paused)] * (until - row)
+            harms[row:next_row] = [self.standing(is_paused)] * (next_row - row)
         return harms
 
     def _suspects(self, ticks: Array) -> list[Gauge]:

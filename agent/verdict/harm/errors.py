@@ -43,7 +43,7 @@ class Errors(Gauge):
     def describe(self, found: Finding) -> Harm:
         seconds = self.window * self.timeline.tick_seconds
         if self.settings.work:
-            return replace(super().describe(found), extent=f"{found.seen / found.usual:.1%} of it")
+            return replace(super().describe(found), extent=f"{min(found.seen / found.usual, 1):.1%} of it")
         return replace(
             super().describe(found), extent=f"{figure(found.seen * seconds)} in {roughly(seconds)}"
         )

@@ -11,6 +11,7 @@ from agent.frame import Array
 from agent.incidents.incident import Tier
 from agent.schema import DAY, HOUR, MINUTE
 from agent.verdict.harm.gauge import Finding, Gauge, middle, tier_of
+from agent.verdict.harm.timeline import WEEK_HOURS
 
 # A forecast counts with less room than this, and less time: a long weekend, or too little for a ticket.
 WARNING_ROOM, WARNING_TIME = 0.3, 3 * DAY
@@ -19,6 +20,7 @@ NEARLY_FULL, FULL = 0.03, 0.01  # These need no forecast, and the second no past
 FULL_FOR = 2 * MINUTE  # One sample at the top may be a passing peak.
 USED_UP = 0.5  # Of the room that usual peaks leave. Short of that, the host is where it has often been.
 LEAST_USUAL = 0.25  # Of the room at the usual level, so that peaks that end in a crash never become usual.
+AROUND_LAST_WEEK = WEEK_HOURS + np.arange(-3, 4)
 RELIEF, RELIEF_TIME = 1.5, 5 * MINUTE  # A harm ends with this many times the room that would begin it.
 
 LEG_MINUTES, LEG_HOURS = (0.5, 1, 2, 3, 5, 8, 13, 20, 30, 40), (1, 2, 3, 5, 8, 12, 18, 24)
@@ -57,19 +59,19 @@ class Exhaustion(Gauge):
         is_full = not (rooms[-ticks_in(FULL_FOR) :] > nearly_full).any()
         tier = tier_of(left <= WARNING_TIME, is_full or (room <= critical_room and left <= CRITICAL_TIME))
         ticks_to_stand = ticks_in(float(np.fmax(left / 2, LEAST_STANDING))) if tier else 0
-        seen = ticks.item(-1, self.place)
-
+        found = Finding(tier, ticks.item(-1, self.place), self.ceiling, usual, left, ticks_to_stand)
         if before:
             least_room = np.fmin.reduce(rooms[-ticks_in(RELIEF_TIME) :])
-            is_relieved = least_room > RELIEF * (
-                critical_room if before.tier == Tier.CRITICAL else warning_room
-            )
-            stands = tier or before.ticks_to_stand > 0 or least_room <= RELIEF * nearly_full
-            if stands and not is_relieved:
-                left = left if tier else before.seconds_left
-                tier, seen = max(tier, Tier(int(before.tier))), max(seen, before.seen)
-                ticks_to_stand = max(ticks_to_stand, int(before.ticks_to_stand) - 1)
-        return Finding(tier, seen, self.ceiling, usual, left, ticks_to_stand) if tier else None
+            began_at = critical_room if before.tier == Tier.CRITICAL else warning_room
+            if least_room <= RELIEF * began_at and (
+                tier or before.ticks_to_stand > 0 or least_room <= nearly_full
+            ):
+                found = _renewed(before, found)
+        return found if found.tier else None
+
+    def most_to_learn(self, found: Finding) -> float:
+        """A peak that stayed short of the top may be a backup's, and so becomes usual."""
+        return nan if found.seen >= (1 - NEARLY_FULL) * self.ceiling else inf
 
     @cached_property
     def _learned_room(self) -> float:
@@ -78,7 +80,8 @@ class Exhaustion(Gauge):
         highs, means = (timeline.last_week(table, self.place) for table in (timeline.highs, timeline.means))
         if highs is None or means is None:
             return nan
-        return _usual_room(1 - highs / self.ceiling, 1 - means / self.ceiling)
+        a_week_ago = np.fmax.reduce(timeline.hours_ago(timeline.highs, self.place, AROUND_LAST_WEEK))
+        return _usual_room(1 - highs / self.ceiling, 1 - means / self.ceiling, 1 - a_week_ago / self.ceiling)
 
     def _room_before(self, rooms: Array) -> float:
         known = rooms[rooms == rooms]
@@ -88,6 +91,8 @@ class Exhaustion(Gauge):
         """The median of the seconds left by each span over which the peaks have risen steadily, or NaN."""
         timeline, room = self.timeline, rooms.item(-1)
         legs = {max(2, timeline.ticks_in(minutes * MINUTE)) for minutes in LEG_MINUTES}
+        if room > FORESIGHT * (np.fmax.reduce(rooms) - np.fmin.reduce(rooms)):
+            legs.clear()  # None of them would be believed.
         spans = [
             (leg * timeline.tick_seconds, _marks(rooms, leg, timeline.ticks_in(SAWTOOTH))) for leg in legs
         ]
@@ -100,11 +105,20 @@ class Exhaustion(Gauge):
         return [(hours * HOUR, _marks(rooms, hours, hours)) for hours in LEG_HOURS]
 
 
-def _usual_room(at_peaks: Array, at_levels: Array) -> float:
+def _renewed(before: Finding, found: Finding) -> Finding:
+    """It keeps its tier for as long as it stands."""
+    ticks_to_stand = max(found.ticks_to_stand, before.ticks_to_stand - 1)
+    return (found if found.tier else before)._replace(
+        tier=max(found.tier, before.tier), ticks_to_stand=ticks_to_stand
+    )
+
+
+def _usual_room(at_peaks: Array, at_levels: Array, a_week_ago: float = nan) -> float:
     days = np.array_split(at_peaks, min(7, len(at_peaks)))  # A past of less than a week is cut in as many.
     # Peaks that jump about will set new records by chance, so they leave less room than they show.
     unrest = middle(np.abs(np.diff(at_peaks, 2))) if len(at_peaks) > 2 else 0
-    return max(middle([day.min() for day in days]) - unrest, LEAST_USUAL * middle(at_levels))
+    at_usual_peak = float(np.fmin(middle([day.min() for day in days]), a_week_ago))
+    return max(at_usual_peak - unrest, LEAST_USUAL * middle(at_levels))
 
 
 def _marks(rooms: Array, leg: int, memory: int) -> list[float]:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from math import inf, isnan, nan
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+
 from agent.features.featureset import FeatureSet
 from agent.features.settings import HarmKind
 from agent.frame import Array
@@ -17,7 +19,7 @@ class Finding(NamedTuple):
     tier: float  # A `Tier`. All are floats, to be saved as one column.
     seen: float  # The worst so far.
     limit: float
-    usual: float = nan  # What was learned before it began: held, so that a harm cannot teach itself away.
+    usual: float = nan  # The gauge's own yardstick, held from when the harm began.
     seconds_left: float = nan
     ticks_to_stand: float = nan  # Unless it is renewed.
 
@@ -44,6 +46,10 @@ class Gauge(ABC):
     def assess(self, ticks: Array, before: Finding | None) -> Finding | None:
         """The harm as of the last of the timeline's `ticks`, given that of the tick before."""
 
+    def most_to_learn(self, found: Finding) -> float:
+        """Of an hour that ends in this harm. NaN for nothing."""
+        return inf
+
     def describe(self, found: Finding) -> Harm:
         device, _, own_name = self.name.rpartition(":")
         subject = (self.settings.subject or own_name) + (f" on {device}" if device else "")
@@ -53,6 +59,11 @@ class Gauge(ABC):
 
 def tier_of(is_warning: bool, is_critical: bool) -> Tier:
     return Tier.CRITICAL if is_critical else Tier.WARNING if is_warning else Tier.NONE
+
+
+def bridged(ticks: Array) -> Array:
+    """All but the first, with single missing ones filled by the one before. A real gap stays NaN."""
+    return np.where(np.isnan(ticks[1:]), ticks[:-1], ticks[1:])
 
 
 def middle(values: Sequence[float] | Array) -> float:

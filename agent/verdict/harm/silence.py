@@ -11,7 +11,7 @@ from agent.frame import Array
 from agent.incidents.incident import Tier
 from agent.schema import DAY, HOUR, MINUTE
 from agent.stats.windows import mean
-from agent.verdict.harm.gauge import Finding, Gauge
+from agent.verdict.harm.gauge import Finding, Gauge, bridged
 from agent.verdict.harm.timeline import DAY_HOURS, WEEK_HOURS
 
 STOPPED = 0.1  # Of the least that this time of day has seen in a week.
@@ -51,10 +51,12 @@ class Silence(Gauge):
             return self._prolong(before, level)
         for floor in self._young(column) if isnan(self._daily.usual) else self._daily, self._weekly:
             # With a gap in it the plain mean is NaN, since a host that has just booted is not yet at work.
-            if self._is_work(floor) and level < floor.limit and column[-floor.ticks :].mean() < floor.limit:
-                return Finding(
-                    Tier.WARNING, level, floor.usual, floor.usual, nan, self.timeline.ticks_in(ACCEPT_AFTER)
-                )
+            if (
+                self._is_work(floor)
+                and level < floor.limit
+                and bridged(column[-floor.ticks - 1 :]).mean() < floor.limit
+            ):
+                return Finding(Tier.WARNING, level, floor.usual, floor.usual, nan, self._patience(column))
         return None
 
     def _prolong(self, before: Finding, level: float) -> Finding | None:
@@ -64,6 +66,11 @@ class Silence(Gauge):
         if before.ticks_to_stand <= 0 or level > max(BACK * now, 2 * before.seen):
             return None
         return before._replace(seen=min(before.seen, level), ticks_to_stand=before.ticks_to_stand - 1)
+
+    def _patience(self, column: Array) -> int:
+        """The ticks until it is the new normal. A young host's first minutes may have been the odd ones."""
+        is_young = isnan(self._daily.usual)
+        return int(np.count_nonzero(column == column)) if is_young else self.timeline.ticks_in(ACCEPT_AFTER)
 
     def _is_work(self, floor: Floor) -> bool:
         return floor.usual > (self.settings.idle_below or 0)

@@ -6,7 +6,7 @@ from agent.frame import Array
 from agent.learning.context import Context
 from agent.saved import per_feature, shared
 from agent.schema import HOUR, MINUTE
-from agent.stats.windows import mean
+from agent.stats.windows import extended, mean
 
 TICK = 15.0  # Or one sample, if that is longer. Stalls and load are read no more often.
 TICKS_SPAN = 2.5 * HOUR
@@ -54,15 +54,16 @@ class Timeline:
         if count := min(round(seconds / self.tick_seconds), self.length):
             self._append(self._gap(count, self.ticks.shape[1]))
 
-    def begin_hour(self, hour: int) -> None:
+    def begin_hour(self, hour: int, caps: Array) -> None:
+        """Of the hour that ends, each feature is learned up to its cap, and not at all if that is NaN."""
         if self.ticks_this_hour:
             ticks = self.ticks[-self.ticks_this_hour :]
             high, passed = np.fmax.reduce(ticks), min(max(hour - self.hour, 1), PEAK_HOURS)
             self.peaks = np.concatenate([self.peaks[passed:], high[None], self._gap(passed - 1, len(high))])
             if not (self.is_frozen or self.hour_is_spoiled):
+                learned = np.minimum([np.fmin.reduce(self.lulls(ticks)), mean(ticks), high], caps)
                 place = self.hour % LEARNED_HOURS
-                self.lows[place], self.means[place] = np.fmin.reduce(self.lulls(ticks)), mean(ticks)
-                self.highs[place] = high
+                self.lows[place], self.means[place], self.highs[place] = learned
         self.ticks_this_hour, self.hour, self.hour_is_spoiled = 0, hour, False
 
     def lulls(self, ticks: Array) -> Array:
@@ -80,7 +81,7 @@ class Timeline:
         return table[self.hour % LEARNED_HOURS - ago, place]  # Negative places wrap around.
 
     def _append(self, new: Array) -> Array:
-        ticks = np.concatenate([self.ticks, new])
+        ticks = extended(self.ticks, self.length, new)
         self.ticks, self.ticks_this_hour = ticks[-self.length :], self.ticks_this_hour + len(new)
         return ticks
 
