@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from agent.features.settings import FeatureSettings
 from agent.frame import joined
 from agent.pipeline import Pipeline
 from agent.schema import DAY, HOUR, MINUTE
@@ -116,3 +117,14 @@ def test_relearning_a_feature_dismisses_its_harm(kind):
     assert [event.incident.outcome for event in pipeline.drop_muted(rows.names, rows.times[-1])] == [
         "dismissed"
     ]
+
+
+@each_kind
+def test_a_harm_that_was_muted_does_not_come_back_stale(kind):
+    host, state = messy(kind, 60, DAY), None
+    muted, rows = {FAULTS[kind][0]: FeatureSettings(harm="none")}, host.frame()
+    for features, part in ((None, rows[:-45]), (muted, rows[-45:-1])):
+        pipeline = Pipeline(settings(features=features), 60, state)
+        assert bool(pipeline.process(part).verdict.harms[-1]) == (not features)
+        state = pipeline.state()
+    assert Pipeline(settings(), 60, state).process(rows[-1:]).verdict.harms == [()]

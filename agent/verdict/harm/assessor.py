@@ -54,7 +54,9 @@ class Assessor:
         return bool(self._watched)
 
     def standing(self, is_paused: bool) -> Harms:
-        if self._harms is None:
+        if self._harms is None:  # The findings were just adopted. Those of a muted feature would go stale.
+            is_watched = np.isin(np.arange(len(self._unread)), [place for _, place in self._watched])
+            self.findings[:, ~is_watched] = np.nan
             self._harms = self._describe()
         if not is_paused:
             return self._harms
