@@ -2,9 +2,9 @@ import argparse
 import sys
 
 from agent.cli.status import add_state_dir
-from agent.daemon.control import call
 from agent.durations import format_duration, parse_duration
 from agent.errors import UserError
+from agent.runtime.control import call
 from agent.schema import DAY
 from agent.text import local_time
 

@@ -1,7 +1,7 @@
 import argparse
 
 from agent.cli.status import add_state_dir
-from agent.daemon.control import call
+from agent.runtime.control import call
 from agent.text import printable
 
 

@@ -46,8 +46,8 @@ def run(arguments: argparse.Namespace) -> int:
     from agent.config.reader import load
     from agent.config.settings import Config
     from agent.daemon.agent import Agent
-    from agent.daemon.control import own_folder
     from agent.daemon.storage.recorder import Recorder
+    from agent.runtime.control import own_folder
 
     def load_config() -> Config:
         config = load(arguments.config, Config)

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from agent.daemon.control import UnreachableError, call
 from agent.errors import UserError
+from agent.runtime.control import UnreachableError, call
 from agent.web.settings import DEFAULT_LISTEN
 
 DEFAULT_URL = f"http://{DEFAULT_LISTEN}"

@@ -14,7 +14,6 @@ import numpy as np
 from agent import __version__
 from agent.config.advice import advice
 from agent.config.settings import Config
-from agent.daemon import control
 from agent.daemon.judging.monitor import Monitor
 from agent.daemon.outputs.metrics import Health, families
 from agent.daemon.outputs.report import status_report, with_history
@@ -25,6 +24,7 @@ from agent.daemon.storage.startup import starting_state
 from agent.durations import format_duration
 from agent.errors import ConfigError, UserError
 from agent.frame import Frame
+from agent.runtime import control
 from agent.runtime.residency import stay_resident
 from agent.runtime.schedule import Schedule
 from agent.runtime.signals import Signals

@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from agent.daemon import control
 from agent.errors import UserError
+from agent.runtime import control
 from tests.agents import hostsigma
 from tests.daemon.stage import MEMORY, WARM, of
 
@@ -156,7 +156,7 @@ def test_the_service_is_found_and_outlasts_bad_requests(service, monkeypatch):
 def test_another_user_is_refused_even_where_the_files_would_let_them_in(service):
     service.chmod(0o755)
     (service / control.SOCKET_FILE).chmod(0o666)
-    script = "from agent.daemon.control import *; os.setuid(65534); call(Path('.'), 'echo', text='')"
+    script = "from agent.runtime.control import *; os.setuid(65534); call(Path('.'), 'echo', text='')"
     script = script.replace("os.setuid", f"os.chdir({str(service)!r}); os.setuid")
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "only root and the agent's user may give it commands" in done.stderr

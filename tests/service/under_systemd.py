@@ -220,7 +220,7 @@ def test_a_failed_upgrade_brings_back_the_old_version_and_its_state(box):
     spoils_the_state_after_starting = """
 def run(arguments):
     import time
-    from agent.daemon.control import own_folder
+    from agent.runtime.control import own_folder
     from agent.runtime.systemd import notify
     notify("READY=1")
     for file in filter(Path.is_file, own_folder().iterdir()):
