@@ -63,6 +63,14 @@ class State:
     features: Mapping[str, str] = field(default_factory=dict)
     arrays: Arrays = field(default_factory=dict)
     incidents: tuple[Incident, ...] = ()
+    origin: str = ""  # The digest of the file that a live agent's state grew from, if any.
+
+    def suits(self, step: float) -> bool:
+        return abs(self.step - step) <= STEP_TOLERANCE * step
+
+    def has_place_for(self, other: "State") -> bool:
+        """Whether it has all the features and parts of the other, so that adopting that loses nothing."""
+        return other.features.items() <= self.features.items() and other.arrays.keys() <= self.arrays.keys()
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +115,7 @@ class Pipeline:
     def __init__(
         self, settings: PipelineSettings, step: float, state: State | None = None, fitter: Fitter = fit_now
     ) -> None:
-        if state and abs(state.step - step) > STEP_TOLERANCE * step:
+        if state and not state.suits(step):
             raise UserError(
                 f"the state was learned at a step of {state.step:g}s, and the samples' is {step:g}s"
             )

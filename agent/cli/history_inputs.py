@@ -1,15 +1,14 @@
 """Turn the options of `history_options` into settings, histories, labels and a pipeline."""
 
 import argparse
-import io
 import math
 import re
-import sys
 import time
 from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 
+from agent.cli.outputs import check_outputs
 from agent.config.reader import load
 from agent.config.settings import Config
 from agent.durations import parse_duration
@@ -24,16 +23,10 @@ from agent.schema import MINUTE, WEEK, SettingError
 from agent.sources.table.reader import TableOptions
 from agent.sources.table.times import TimeError, TimeReader
 
-INPUTS = ("input", "config", "labels", "train", "validation", "test", "initial_state")
-CREDENTIALS = ("bearer_token_file", "password_file", "ca_file")
-OUTPUTS = ("output", "report", "save_state")
-
 
 class Inputs:
     def __init__(self, arguments: argparse.Namespace) -> None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")  # Names may be beyond the locale.
-        _check_outputs(arguments)
+        check_outputs(arguments)
         self.arguments, self.config = arguments, load(arguments.config, Config)
         try:
             self.config = replace(self.config, timezone=arguments.timezone or self.config.timezone)
@@ -153,23 +146,3 @@ class Inputs:
             queries[name] = query
             of_one_host.discard(name)
         return read_server(server, queries, replace(reading, step=step, start=start, end=end), of_one_host)
-
-
-def _check_outputs(arguments: argparse.Namespace) -> None:
-    """Before the long work begins. A state may replace the one that it started from."""
-    given = {
-        name: Path(path)
-        for name in INPUTS + CREDENTIALS + OUTPUTS
-        if (path := getattr(arguments, name, None))
-    }
-    for name in given.keys() & OUTPUTS:
-        path, option = given[name], f"--{name.replace('_', '-')}"
-        if str(path) == "-":
-            if name != "output":
-                raise UserError(f"{option} needs a file; it cannot go to standard output")
-            continue
-        others = given.keys() - {name} - ({"initial_state"} if name == "save_state" else set())
-        if path.resolve() in {given[other].resolve() for other in others}:
-            raise UserError(f"{option} would overwrite {path}, which is in use here")
-        if path.is_dir() or not path.parent.is_dir():
-            raise UserError(f"{path}: " + ("is a folder" if path.is_dir() else "its folder does not exist"))

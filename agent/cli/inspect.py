@@ -20,6 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
     from agent.features.featureset import FeatureSet
     from agent.offline.inspect.histograms import as_json, as_lines, as_page
     from agent.offline.inspect.shapes import profiles
+    from agent.store.files import replacing
 
     inputs = Inputs(arguments)
     history = inputs.history()
@@ -38,9 +39,8 @@ def run(arguments: argparse.Namespace) -> int:
     summary = f"{len(history):,} rows of {len(found):,} feature(s)"
     summary += f"; the shapes are those of {sampled:,} rows drawn at random" * (sampled < len(history))
     if arguments.report:
-        arguments.report.write_text(
-            as_page(f"Features of {history.source}", summary, found), encoding="utf-8"
-        )
+        with replacing(arguments.report) as file:
+            file.write(as_page(f"Features of {history.source}", summary, found).encode())
     if arguments.json:
         described = {profile.name: as_json(profile) for profile in found}
         print(json.dumps({"rows": len(history), "features": described, "config": config}, indent=2))

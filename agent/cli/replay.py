@@ -24,6 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
     from agent.offline.replay.output import VerdictWriter
     from agent.offline.replay.report import Report
     from agent.offline.training import learned
+    from agent.store.files import replacing
     from agent.store.state_file import save_state
 
     inputs = Inputs(arguments)
@@ -35,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
     listeners = [narrator.add, *([report.add] if report else [])]
     with ExitStack() as stack:
         if arguments.output:
-            file = sys.stdout if piped else stack.enter_context(arguments.output.open("w", encoding="utf-8"))
+            file = sys.stdout.buffer if piped else stack.enter_context(replacing(arguments.output))
             listeners.append(VerdictWriter(file, pipeline.settings.rules.enabled()).add)
         for judgement in judgements(pipeline, history):
             for listener in listeners:
@@ -43,7 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
     still_open = pipeline.open_incident if history.timed else None
     narrator.finish(still_open)
     if report:
-        arguments.report.write_text(report.page(narrator.summary, still_open), encoding="utf-8")
+        with replacing(arguments.report) as file:
+            file.write(report.page(narrator.summary, still_open).encode())
     if arguments.save_state:
         save_state(arguments.save_state, learned(pipeline))
     return 0

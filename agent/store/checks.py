@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agent.errors import UserError
+from agent.errors import SHORTAGES, UserError
 from agent.frame import Frame
 from agent.pipeline import Pipeline, PipelineSettings, State
 
@@ -29,7 +29,7 @@ def check_state(settings: PipelineSettings, step: float, state: State, sample: F
             raise UserError(f"its array {name} holds values that are not numbers")
     try:
         try_out(settings, step, state, sample)
-    except UserError:
+    except (UserError, *SHORTAGES):
         raise
     except Exception as error:  # Arrays that do not fit each other fail in many ways.
         raise UserError(f"its arrays do not fit together: {error}") from None

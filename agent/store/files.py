@@ -1,24 +1,75 @@
-"""Writing a file so that a crash cannot tear it."""
+"""The one way to write a file."""
 
+import errno
 import os
+import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+STANDARD_OUTPUTS = (1, 2)
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Atomic: whatever happens, the path holds either its old content or all that the block wrote."""
-    draft = path.with_name(f".{path.name}.tmp")
+    """Atomic: whatever happens, the file holds either its old content or all that the block wrote.
+
+    A link is followed. What is no file of its own, such as a device or a pipe, is written to as it is.
+    """
+    target = Path(os.path.realpath(path))
     try:
-        with draft.open("wb") as file:
+        if any(is_same_file(path, descriptor) for descriptor in STANDARD_OUTPUTS):
+            opened = path.open("ab")
+        elif path.exists() and not (target.is_file() and _may_write(target) and _may_write(target.parent)):
+            opened = path.open("wb")
+        else:
+            with _draft_of(target) as file:
+                yield file
+            return
+        with opened:
+            yield opened
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None  # The user knows no draft.
+
+
+def is_same_file(one: Path | int, other: Path | int) -> bool:
+    """By whatever name, link or descriptor."""
+    try:
+        return os.path.samestat(os.stat(one), os.stat(other))  # noqa: PTH116
+    except OSError:
+        return False
+
+
+@contextmanager
+def _draft_of(target: Path) -> Iterator[BinaryIO]:
+    draft = target.with_name(f".{target.name}.tmp")  # Always the same, so that kills leave one at most.
+    draft.unlink(missing_ok=True)
+    try:
+        with draft.open("xb") as file:
+            _inherit_access(file.fileno(), target)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None  # The user knows no draft.
+        try:
+            draft.replace(target)
+        except OSError as error:
+            if error.errno != errno.EBUSY:  # A file that is mounted by itself, as into a container.
+                raise
+            shutil.copyfile(draft, target)
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _inherit_access(descriptor: int, target: Path) -> None:
+    with suppress(OSError):
+        old = target.stat()
+        os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+        if os.geteuid() == 0:
+            os.fchown(descriptor, old.st_uid, old.st_gid)
+
+
+def _may_write(path: Path) -> bool:
+    return os.access(path, os.W_OK)

@@ -1,5 +1,6 @@
 """Learned state as one file: a zip of .npy arrays and a JSON header, with checksums and without pickle."""
 
+import io
 import json
 import math
 import zipfile
@@ -9,13 +10,13 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from agent.errors import UserError
+from agent.errors import SHORTAGES, UserError
 from agent.incidents.incident import Incident
 from agent.pipeline import State
 from agent.store.files import replacing
 from agent.store.migrations import FORMAT, migrated
 
-HEADER = "header.json"
+STATE_FILE, HEADER = "state.zip", "header.json"
 MAX_UNPACKED_BYTES = 2**30
 
 
@@ -30,25 +31,34 @@ def save_state(path: Path, state: State) -> None:
         "features": dict(state.features),
         "incidents": [incident.to_json() for incident in state.incidents],
         "arrays": list(state.arrays),
+        "origin": state.origin,
     }
-    with (
-        replacing(path) as file,
-        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-    ):
+    content = io.BytesIO()  # A zip is written with seeks, which a device does not honour.
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(HEADER, json.dumps(header))
         for name, array in state.arrays.items():
             with archive.open(f"{name}.npy", "w") as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
+    with replacing(path) as file:
+        file.write(content.getbuffer())
+
+
+def is_state(start: bytes) -> bool:
+    """By the first bytes of a file, which name a zip's first member."""
+    return start.startswith(b"PK") and HEADER.encode() in start
 
 
 def load_state(path: Path) -> State:
-    """Raises OSError if the file cannot be opened, and StateError if it cannot be understood."""
+    """Raises OSError if the file cannot be read, and StateError if it cannot be understood."""
     with path.open("rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                return _unpack(archive)
-        except Exception as error:  # zipfile, zlib, json and numpy raise a dozen kinds between them.
-            raise StateError(f"{path}: not a usable state file: {error}") from None
+        content = file.read(min(path.stat().st_size, MAX_UNPACKED_BYTES))
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return _unpack(archive)
+    except SHORTAGES:
+        raise
+    except Exception as error:  # zipfile, zlib, json and numpy raise a dozen kinds between them.
+        raise StateError(f"{path}: not a usable state file: {error}") from None
 
 
 def _unpack(archive: zipfile.ZipFile) -> State:
@@ -57,11 +67,7 @@ def _unpack(archive: zipfile.ZipFile) -> State:
     header = json.loads(archive.read(HEADER))
     if header["format"] not in range(1, FORMAT + 1):
         raise ValueError(f"it has format {header['format']}, and this version reads formats 1 to {FORMAT}")
-    arrays = {}
-    for name in header["arrays"]:
-        with archive.open(f"{name}.npy") as member:
-            arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
-            member.read()  # The checksum is verified only at the end.
+    arrays = {name: _array(archive.read(f"{name}.npy")) for name in header["arrays"]}
     header, arrays = migrated(header, arrays)
     incidents = tuple(Incident.from_json(incident) for incident in header["incidents"])
     step, features = header["step"], header["features"]
@@ -69,7 +75,17 @@ def _unpack(archive: zipfile.ZipFile) -> State:
         raise ValueError("its step or its features are malformed")
     if not _is_a(incidents, tuple[Incident, ...]):
         raise ValueError("an incident is malformed")
-    return State(float(step), features, arrays, incidents)
+    return State(float(step), features, arrays, incidents, str(header.get("origin", "")))
+
+
+def _array(content: bytes) -> Any:
+    """numpy would first allocate what the header claims, and a damaged one would look like a shortage."""
+    member = io.BytesIO(content)
+    np.lib.format.read_magic(member)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+    if math.prod(shape) * dtype.itemsize > len(content):
+        raise ValueError("an array is cut short")
+    return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
 
 
 def _is_a(value: Any, hint: Any) -> bool:

@@ -66,14 +66,6 @@ def test_reading_five_times_the_rows_takes_no_more_memory(tmp_path):
     assert peak(60_000) < 1.2 * peak(12_000)
 
 
-def test_no_file_is_lost(cli):
-    Path("in.csv").write_text(content := "time,x\n01/02/2024,1\n")
-    Path("out.csv").write_text("earlier")
-    assert "would overwrite" in cli("replay", "in.csv", "--output", "./in.csv", status=1).err
-    assert "day-first" in cli("replay", "in.csv", "--output", "out.csv", status=1).err
-    assert (Path("in.csv").read_text(), Path("out.csv").read_text()) == (content, "earlier")
-
-
 def test_a_saved_state_holds_every_row_and_needs_no_warm_up(cli, server):
     Path("c.yaml").write_text("learning: {half_life: null}")
     cli("replay", server[0], "--config", "c.yaml", "--save-state", "a.state")

@@ -4,6 +4,8 @@ import csv
 import io
 import logging
 import math
+import os
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +16,8 @@ from agent.sources.host.sampler import FEATURE_NAMES
 from agent.store.files import replacing
 
 MAX_HEADER_BYTES = 2**20
+START = f"timestamp,{FEATURE_NAMES[0]}".encode()  # Of every recording.
+NOT_PLAIN = "a recording must be a plain file, such as samples.csv"
 
 log = logging.getLogger(__name__)
 
@@ -22,15 +26,16 @@ class Recorder:
     """Continues an earlier recording. A column that goes stays, empty; a new one widens the file."""
 
     def __init__(self, path: Path, max_bytes: int) -> None:
-        self._path, self._older = path, path.with_name(f"{path.stem}.1{path.suffix}")
-        self._file_bytes = max_bytes // 2
-        self._worker, self._is_failing = Worker("recorder", backlog=256), False
-        if path.suffix == ".gz" or (path.exists() and not path.is_file()):
-            raise UserError(f"{path}: a recording must be a plain file, such as samples.csv")
-        if self._older.exists():
-            _columns_of(self._older)
-        path.open("ab").close()
-        self._columns = _columns_of(path)
+        """Raises UserError for a file that is something else. A faulty disk only sets `is_failing`."""
+        self._path = path = Path(os.path.realpath(path))  # So that a link is never moved or replaced.
+        self._older = Path(os.path.realpath(path.with_name(f"{path.stem}.1{path.suffix}")))
+        self._file_bytes, self._columns = max_bytes // 2, tuple[str, ...]()
+        self._worker, self.is_failing = Worker("recorder", backlog=256), False
+        self._is_checked = False
+        if path.suffix == ".gz":
+            raise UserError(f"{path}: {NOT_PLAIN}")
+        with suppress(OSError):
+            self._check()
 
     def add(self, frame: Frame) -> None:
         if not self._worker.submit(partial(self._write, frame)):
@@ -41,16 +46,22 @@ class Recorder:
 
     def _write(self, frame: Frame) -> None:
         try:
+            if not self._is_checked:
+                self._check()
             self._append(frame)
-        except OSError as error:
-            self._fail(str(error.strerror))
+        except (OSError, UserError) as error:
+            self._fail(getattr(error, "strerror", str(error)))
         else:
-            self._is_failing = False
+            self.is_failing = False
+
+    def _check(self) -> None:
+        _columns_of(self._older)
+        self._columns, self._is_checked = _columns_of(self._path), True
 
     def _fail(self, cause: str) -> None:
-        if not self._is_failing:
+        if not self.is_failing:
             log.error("samples are missing from %s: %s", self._path, cause)
-        self._is_failing = True
+        self.is_failing = True
 
     def _append(self, frame: Frame) -> None:
         size = self._whole_lines()
@@ -58,17 +69,21 @@ class Recorder:
         columns = (*self._columns, *(name for name in frame.names if name not in known))
         rows = _rows(frame, columns)
         if size and size + len(rows) > self._file_bytes:
-            self._path.replace(self._older)
+            self._rotate()
             size = 0
         if not size:
             columns, rows = frame.names, _header(frame.names) + _rows(frame, frame.names)
         elif columns != self._columns and not self._widen(columns, self._file_bytes - len(rows)):
-            self._path.replace(self._older)
+            self._rotate()
             return self._append(frame)
         self._columns = columns
         with self._path.open("ab") as file:
             file.write(rows)
         return None
+
+    def _rotate(self) -> None:
+        _columns_of(self._older)  # Something else may have come to lie there.
+        self._path.replace(self._older)
 
     def _whole_lines(self) -> int:
         """Cuts off a last line that a kill or a full disk left unfinished. Gives the file's size."""
@@ -108,12 +123,15 @@ def _rows(frame: Frame, columns: tuple[str, ...]) -> bytes:
 
 def _columns_of(path: Path) -> tuple[str, ...]:
     """Refuses a file that is something else, since a recording is in time overwritten."""
+    if not path.exists():
+        return ()
+    if not path.is_file():
+        raise UserError(f"{path}: {NOT_PLAIN}")
     with path.open("rb") as file:
         line = file.readline(MAX_HEADER_BYTES)
-    if not line:
+    if START.startswith(line[: len(START)]) and not line.endswith(b"\n"):  # A full disk cut the header short.
         return ()
-    start = _header(FEATURE_NAMES[:1]).rstrip()
-    columns = tuple(next(csv.reader([line.decode(errors="replace")]))[1:]) if line.startswith(start) else ()
+    columns = tuple(next(csv.reader([line.decode(errors="replace")]))[1:]) if line.startswith(START) else ()
     if _header(columns) != line or not columns:
         raise UserError(f"{path}: it exists and is not a recording; choose another name")
     return columns

@@ -1,7 +1,7 @@
 """Each sample's verdict and flags as CSV."""
 
 from collections.abc import Iterable
-from typing import TextIO
+from typing import BinaryIO
 
 import numpy as np
 
@@ -13,10 +13,10 @@ from agent.text import printable
 class VerdictWriter:
     """Joins the cells itself, as only the features' names can need quotes, and `csv` checks every cell."""
 
-    def __init__(self, file: TextIO, rules: Iterable[str]) -> None:
+    def __init__(self, file: BinaryIO, rules: Iterable[str]) -> None:
         self.file, self.rules = file, tuple(rules)
         # `warning` comes last, so that the columns of earlier releases keep their places.
-        print("timestamp,anomaly,critical,score,top_features", *self.rules, "warning", sep=",", file=file)
+        self._write([("timestamp,anomaly,critical,score,top_features", *self.rules, "warning")])
 
     def add(self, judgement: Judgement) -> None:
         verdict = judgement.verdict
@@ -30,7 +30,10 @@ class VerdictWriter:
             *(_digits(judgement.rules[name].flag) for name in self.rules),
             _digits(verdict.warning),
         ]
-        self.file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
+        self._write(zip(*columns, strict=True))
+
+    def _write(self, rows: Iterable[Iterable[str]]) -> None:
+        self.file.write("\n".join(map(",".join, rows)).encode() + b"\n")
 
 
 def _seconds(times: Array) -> list[str]:
