@@ -6,6 +6,7 @@ imported, which keeps `--help` and `status` instant.
 
 import argparse
 import importlib
+import io
 import os
 import signal
 import sys
@@ -13,6 +14,7 @@ from collections.abc import Sequence
 
 from agent import __version__
 from agent.errors import ConfigError, UserError
+from agent.text import printable
 
 COMMANDS = {
     "run": "watch this host and serve the results",
@@ -20,6 +22,7 @@ COMMANDS = {
     "status": "show a running agent's verdict and recent incidents",
     "maintenance": "pause verdicts and learning for a while",
     "relearn": "forget what was learned about some features, or all",
+    "reload": "make a running agent read its config again, and fail if it refuses",
     "replay": "run history through the live pipeline",
     "evaluate": "score the rules and the verdict against labels",
     "tune": "choose a threshold from labels or a budget of pages",
@@ -32,6 +35,7 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     # OpenBLAS's threads spin after every call, which costs far more than these small matrices gain.
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+    _prepare_streams()
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="hostsigma", description="Anomaly detection for Linux hosts.")
     parser.add_argument("--version", action="version", version=f"hostsigma {__version__}")
@@ -49,14 +53,31 @@ def main(argv: Sequence[str] | None = None) -> int:
             return int(module.UNKNOWN)
         raise
     try:
-        return int(arguments.run(arguments))
+        code = int(arguments.run(arguments))
+        sys.stdout.flush()  # Now, so that a full disk is told like any other error.
+        return code
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Else the flush at exit fails too.
         return 128 + signal.SIGPIPE
-    except (UserError, OSError) as error:
-        is_about_file = isinstance(error, OSError) and error.filename
-        cause = f"{error.filename}: {error.strerror}" if is_about_file else error  # type: ignore[union-attr]
-        print(f"hostsigma: {cause}", file=sys.stderr)
-        return os.EX_CONFIG if isinstance(error, ConfigError) else 1
+    except (UserError, OSError, MemoryError) as error:
+        print(f"hostsigma: {printable(_cause(error))}", file=sys.stderr)
+        return os.EX_CONFIG if isinstance(error, ConfigError) else int(getattr(module, "UNKNOWN", 1))
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return "out of memory" if isinstance(error, MemoryError) else str(error)
+
+
+def _prepare_streams() -> None:
+    """A closed one gets /dev/null, or the next file that is opened would take its place."""
+    for descriptor, stream in enumerate((sys.stdin, sys.stdout, sys.stderr)):
+        if stream is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+    sys.stdout = sys.stdout or open(1, "w", closefd=False)  # noqa: SIM115
+    sys.stderr = sys.stderr or open(2, "w", closefd=False)  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Names may be beyond the locale.

@@ -1,11 +1,14 @@
 import argparse
 from dataclasses import replace
+from pathlib import Path
 
 from agent.cli.run import add_service_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_service_arguments(parser, "start from `hostsigma example fleet`; read again on SIGHUP", 19974)
+    about = "a folder for the socket that `hostsigma reload` uses (default: none)"
+    parser.add_argument("--state-dir", type=Path, metavar="DIR", help=about)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -14,14 +17,16 @@ def run(arguments: argparse.Namespace) -> int:
 
     signals = Signals()
 
-    from agent.config.reader import load
+    from agent.config.reader import ConfigFile
     from agent.fleet.service import FleetService
     from agent.fleet.settings import FleetConfig
 
+    file = ConfigFile(arguments.config, FleetConfig)
+
     def load_config() -> FleetConfig:
-        config = load(arguments.config, FleetConfig)
+        config = file.load()
         return replace(config, web=replace(config.web, listen=arguments.listen or config.web.listen))
 
     start_logging()
-    FleetService(load_config).run(signals)
+    FleetService(load_config, arguments.state_dir).run(signals)
     return 0

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_service_arguments(parser, "YAML settings, read again on SIGHUP (default: none needed)", 19973)
     add = parser.add_argument
     add("--state-dir", type=Path, metavar="DIR", help="default: systemd's, else ~/.local/state/hostsigma")
-    add("--initial-state", type=Path, metavar="FILE", help="start from what `replay` or `tune` saved")
+    add("--initial-state", type=Path, metavar="FILE", help="begin, once, with a state from `replay`")
     add("--frozen", action="store_true", help="judge by what was learned, and learn no more")
     add("--record", type=Path, metavar="FILE", help="also write the samples as CSV, for `replay`")
     about = "disk space for that (default: 200)"
@@ -43,19 +43,21 @@ def run(arguments: argparse.Namespace) -> int:
 
     signals = Signals()  # Before the slow imports, during which a reload would otherwise end the process.
 
-    from agent.config.reader import load
+    from agent.config.reader import ConfigFile
     from agent.config.settings import Config
     from agent.daemon.agent import Agent
     from agent.daemon.storage.recorder import Recorder
     from agent.runtime.control import own_folder
 
+    file = ConfigFile(arguments.config, Config)
+
     def load_config() -> Config:
-        config = load(arguments.config, Config)
+        config = file.load()
         web = replace(config.web, listen=arguments.listen or config.web.listen)
         learning = replace(config.learning, frozen=arguments.frozen or config.learning.frozen)
         return replace(config, web=web, learning=learning)
 
     start_logging()
     recorder = arguments.record and Recorder(arguments.record, round(arguments.record_limit * 1e6))
-    Agent(load_config, arguments.state_dir or own_folder(), arguments.initial_state, recorder).run(signals)
-    return 0
+    folder = arguments.state_dir or own_folder()
+    return Agent(load_config, folder, arguments.initial_state, recorder).run(signals)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, fields, is_dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Generic, TypeVar, get_args, get_origin, get_type_hints
 
 import yaml
 
@@ -23,29 +23,54 @@ Entries = dict[str, tuple[yaml.Node, yaml.Node]]  # The nodes of each key and of
 
 def load(path: Path | None, kind: type[Settings]) -> Settings:
     """Without a path, the defaults. Paths in the file may start with $VARIABLE or be relative to it."""
-    root = _compose(path) if path else None
-    return _Reader(path, kind).read(root, kind, (), None) if path and root else kind()
+    return _parse(path, _read(path), kind) if path else kind()
+
+
+class ConfigFile(Generic[Settings]):
+    """The config of a service, which reads it again at each reload."""
+
+    def __init__(self, path: Path | None, kind: type[Settings]) -> None:
+        self._path, self._kind, self._had_content = path, kind, False
+
+    def load(self) -> Settings:
+        if not self._path:
+            return self._kind()
+        content = _read(self._path)
+        if self._had_content and not content:
+            raise ConfigError(f"{self._path}: is empty, as while an editor saves it; for defaults write {{}}")
+        self._had_content = bool(content)
+        return _parse(self._path, content, self._kind)
 
 
 def has_section(path: Path | None, name: str) -> bool:
-    root = _compose(path) if path else None
+    root = _compose(path, _read(path)) if path else None
     return isinstance(root, yaml.MappingNode) and any(str(key.value).lower() == name for key, _ in root.value)
 
 
-def _compose(path: Path) -> yaml.Node | None:
+def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise ConfigError(f"{path}: a config may have {MAX_BYTES // 1024} KiB at most")
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    if len(content) > MAX_BYTES:
+        raise ConfigError(f"{path}: a config may have {MAX_BYTES // 1024} KiB at most")
+    return content
+
+
+def _parse(path: Path, content: bytes, kind: type[Settings]) -> Settings:
+    root = _compose(path, content)
+    return _Reader(path, kind).read(root, kind, (), None) if root else kind()
+
+
+def _compose(path: Path, content: bytes) -> yaml.Node | None:
+    try:
         depth = 0
         for event in yaml.parse(content, yaml.SafeLoader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_DEPTH and event.start_mark:
                 raise ConfigError(f"{path}:{event.start_mark.line + 1}: nested more than {MAX_DEPTH} deep")
         return yaml.compose(content, yaml.SafeLoader)
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ConfigError(f"{path}:{line}: not valid YAML: {_syntax_cause(error, content)}") from None

@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import math
+import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,22 +15,27 @@ import numpy as np
 from agent import __version__
 from agent.config.advice import advice
 from agent.config.settings import Config
+from agent.daemon.caretaker import Caretaker
 from agent.daemon.judging.monitor import Monitor
 from agent.daemon.outputs.metrics import Health, families
 from agent.daemon.outputs.report import status_report, with_history
 from agent.daemon.storage.checkpoints import Checkpoints
 from agent.daemon.storage.folder import StateFolder
+from agent.daemon.storage.handover import hand_over, take_over
 from agent.daemon.storage.recorder import Recorder
 from agent.daemon.storage.startup import starting_state
 from agent.durations import format_duration
-from agent.errors import ConfigError, UserError
+from agent.errors import SHORTAGES, ConfigError
 from agent.frame import Frame
-from agent.runtime import control
+from agent.pipeline import State
+from agent.runtime.control import REQUEST_SECONDS, Commands
+from agent.runtime.reloads import Reloads
 from agent.runtime.residency import stay_resident
 from agent.runtime.schedule import Schedule
 from agent.runtime.signals import Signals
 from agent.runtime.systemd import notify
 from agent.sources.host.sampler import HostSampler
+from agent.store.checks import try_out
 from agent.web.exposition import metrics_route
 from agent.web.routes import STATIC, Routes, health_routes, json_route, page_routes
 from agent.web.server import Server
@@ -58,8 +64,9 @@ class Agent:
         self._config = config = load_config()
         self._schedule = Schedule(config.sampling.interval)
         self._block_rows = max(1, min(BLOCK_ROWS, math.floor(BLOCK_SECONDS / config.sampling.interval)))
-        self._start_time, self._reloaded = time.time(), True
+        self._start_time, self._reloads = time.time(), Reloads(self._apply_config)
         self._folder = StateFolder(folder)
+        take_over(self._folder)
         self._server = Server(config.web, self._routes())
         self._sampler = HostSampler(config.sampling)
         self._times: list[float] = []
@@ -68,34 +75,39 @@ class Agent:
         self._names, values = self._sampler.sample()
         first = Frame(np.array([round(time.time(), 3)]), np.array([values]), self._names)
         state = starting_state(config, self._folder, initial, first)
-        self._monitor = Monitor(config, state, first, self._folder.maintenance_left())
-        self._checkpoints = Checkpoints(self._folder, self._monitor.state, config.state.save_interval)
-        if recorder:
-            recorder.add(first)
-
-    def run(self, signals: Signals) -> None:
-        commands: control.Commands = {
+        self._checkpoints = Checkpoints(self._folder, config.state.save_interval)
+        self._monitor = Monitor(config, state, first, self._folder.maintenance_left(), self._checkpoints)
+        if self._folder.awaits_save:
+            self._checkpoints.save(self._monitor.state(), wait=REQUEST_SECONDS)
+        commands: Commands = {
             "status": self._status,
             "maintenance": self._pause,
             "relearn": self._relearn,
+            "reload": self._reloads.request,
         }
-        try:
-            control.serve(self._folder.path, commands)
-        except OSError as error:
-            log.error("maintenance and relearn will not work: %s: %s", self._folder.path, error.strerror)
+        self._caretaker = Caretaker(self._checkpoints, self._monitor, commands)
+        if recorder:
+            recorder.add(first)
+
+    def run(self, signals: Signals) -> int:
+        """Gives the exit code."""
         with self._server:
             url, folder = self._server.url, self._folder.path
             log.info("hostsigma %s is serving %s with its state in %s", __version__, url, folder)
             self._advise()
             stay_resident()
             notify("READY=1")
-            self._schedule.run(signals, self._tick, self._reload, first_after=self._schedule.interval)
+            self._schedule.run(signals, self._tick, self._reloads.run, first_after=self._schedule.interval)
         self._judge()
         self._monitor.finish()
         if self._recorder:
             self._recorder.finish()
-        self._checkpoints.finish()
+        if self._caretaker.wants_restart:
+            hand_over(self._monitor.state(), self._folder)
+            return os.EX_TEMPFAIL
+        self._checkpoints.finish(self._monitor.state())
         log.info("stopped")
+        return os.EX_OK
 
     def _tick(self, now: float) -> None:
         names, values = self._sampler.sample()
@@ -113,39 +125,33 @@ class Agent:
         frame = Frame(np.array(self._times), np.array(self._rows), self._names)
         self._times, self._rows = [], []
         try:
-            has_news = self._monitor.process(frame)
-        except MemoryError:
-            raise  # No fault of the state's.
-        except Exception:  # A restart would load the same state, and fail again.
-            log.exception("starting afresh, as what was learned cannot be used")
+            self._monitor.process(frame)
+        except (OSError, *SHORTAGES):
+            raise  # No fault of the state's, so a restart resumes from it.
+        except Exception as error:  # A restart would load the same state, and fail again.
+            log.exception("judging failed")
+            step = self._schedule.interval
+            try_out(self._config, step, State(step), frame)  # If this fails too, the state was not to blame.
+            self._folder.reject(error)
             self._monitor.start_afresh()
-            has_news = self._monitor.process(frame)  # If this fails too, the saved state was not to blame.
-            self._folder.reject()
-        self._checkpoints.save_if_due(has_news)
+            self._monitor.process(frame)
+        self._caretaker.look_now_and_then()
         if self._recorder:
             self._recorder.add(frame)
 
-    def _reload(self) -> None:
+    def _apply_config(self) -> None:
         self._judge()
-        try:
-            config = self._load_config()
-            if config.sampling.interval != self._config.sampling.interval:
-                raise ConfigError(
-                    "sampling.interval: a change needs a restart, after which learning starts afresh"
-                )
-            access = self._server.access_for(config.web)
-            self._monitor.reconfigure(config)
-        except (UserError, OSError) as error:
-            self._reloaded = False
-            log.error("the reload failed, and the earlier config stays: %s", error)
-            return
+        config = self._load_config()
+        if config.sampling.interval != self._config.sampling.interval:
+            raise ConfigError("sampling.interval: a change needs a restart")
+        access = self._server.access_for(config.web)
+        sampler = self._sampler if config.sampling == self._config.sampling else HostSampler(config.sampling)
+        self._monitor.reconfigure(config)
         self._server.admit_by(access)
-        if config.sampling != self._config.sampling:
+        if sampler is not self._sampler:
             self._sampler.close()
-            self._sampler = HostSampler(config.sampling)
-        self._config, self._checkpoints.interval, self._reloaded = config, config.state.save_interval, True
+        self._config, self._sampler, self._checkpoints.interval = config, sampler, config.state.save_interval
         self._advise()
-        log.info("reloaded the config")
 
     def _advise(self) -> None:
         for warning in advice(self._config, self._names):
@@ -164,7 +170,6 @@ class Agent:
     def _relearn(self, patterns: list[str]) -> list[str]:
         features = self._monitor.relearn(patterns)
         log.info("learning afresh: %s", ", ".join(features) if patterns else "everything")
-        self._checkpoints.save()
         return features
 
     def _health(self) -> Health:
@@ -172,9 +177,10 @@ class Agent:
             self._start_time,
             self._schedule.missed_ticks,
             self._sampler.collector_success,
-            self._reloaded,
+            self._reloads.succeeded,
             self._folder.load_succeeded,
             self._folder.save_succeeded,
+            not (self._recorder and self._recorder.is_failing),
         )
 
     def _status(self) -> dict[str, Any]:

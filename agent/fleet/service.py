@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from agent import __version__
 from agent.errors import ConfigError, UserError
@@ -12,6 +13,8 @@ from agent.fleet.poller import Poller, Snapshot
 from agent.fleet.report import Health, families, status_report
 from agent.fleet.settings import FleetConfig
 from agent.frame import rows_in
+from agent.runtime.control import ControlSocket
+from agent.runtime.reloads import Reloads
 from agent.runtime.schedule import Schedule
 from agent.runtime.signals import Signals
 from agent.runtime.systemd import notify
@@ -29,19 +32,21 @@ log = logging.getLogger(__name__)
 class FleetService:
     """Polls run on a thread, so a slow Prometheus delays neither the watchdog nor a reload nor the exit."""
 
-    def __init__(self, load_config: Callable[[], FleetConfig]) -> None:
+    def __init__(self, load_config: Callable[[], FleetConfig], folder: Path | None = None) -> None:
         self._load_config, config = load_config, load_config()
         self._poller, self._last = _poller(config), Snapshot()
-        self._health, self._reloaded = Health(time.time()), True
+        self._health, self._reloads, self._folder = Health(time.time()), Reloads(self._apply_config), folder
         self._schedule, self._worker = Schedule(config.fleet.interval), Worker("polls", backlog=1)
         self._back_off = self._ticks_to_skip = 0
         self._server = Server(config.web, self._routes())
 
     def run(self, signals: Signals) -> None:
+        if self._folder:
+            self._take_commands(self._folder)
         with self._server:
             log.info("hostsigma %s is serving %s for a fleet", __version__, self._server.url)
             notify("READY=1")
-            self._schedule.run(signals, self._tick, self._reload)
+            self._schedule.run(signals, self._tick, self._reloads.run)
         log.info("stopped")
 
     def _tick(self, now: float) -> None:
@@ -71,22 +76,23 @@ class FleetService:
         failures = self._health.failures + bool(cause)
         self._health = Health(self._health.start_time, cause, failures, time.monotonic() - started)
 
-    def _reload(self) -> None:
-        try:
-            config = self._load_config()
-            if config.fleet.interval != self._schedule.interval:
-                raise ConfigError("fleet.interval: a change needs a restart")
-            poller, access = _poller(config), self._server.access_for(config.web)
-        except UserError as error:
-            self._reloaded = False
-            log.error("the reload failed, and the earlier config stays: %s", error)
-            return
+    def _apply_config(self) -> None:
+        config = self._load_config()
+        if config.fleet.interval != self._schedule.interval:
+            raise ConfigError("fleet.interval: a change needs a restart")
+        poller, access = _poller(config), self._server.access_for(config.web)
         self._server.admit_by(access)
-        self._poller, self._reloaded, self._ticks_to_skip = poller, True, 0
-        log.info("reloaded the config")
+        self._poller, self._ticks_to_skip = poller, 0
+
+    def _take_commands(self, folder: Path) -> None:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            ControlSocket(folder, {"reload": self._reloads.request}).open()
+        except OSError as error:
+            log.error("`hostsigma reload` will not work: %s: %s", folder, error.strerror)
 
     def _state(self) -> tuple[Snapshot, Health]:
-        last, health = self._last, replace(self._health, config_reloaded=self._reloaded)
+        last, health = self._last, replace(self._health, config_reloaded=self._reloads.succeeded)
         # Queries that each end just within the timeout make a poll that takes half an hour and never fails.
         if last.time and time.time() > last.time + self._schedule.interval + OVERDUE_AFTER:
             health = replace(health, error=health.error or "the poll is overdue, as Prometheus is slow")

@@ -3,6 +3,7 @@
 Both ends are here. Nothing heavy may be imported, since `status` must be instant.
 """
 
+import errno
 import json
 import os
 import socket
@@ -10,7 +11,7 @@ import struct
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -67,25 +68,46 @@ def _exchange(line: socket.socket, request: object) -> Any:
     return reply["result"]
 
 
-def serve(folder: Path, commands: Commands) -> None:
-    """Answers on a thread from now on. The caller holds the folder's lock, so an old socket is a dead one."""
-    listener = socket.socket(socket.AF_UNIX)
-    (folder / SOCKET_FILE).unlink(missing_ok=True)
-    with _socket_path(folder) as path:
-        listener.bind(path)
-    (folder / SOCKET_FILE).chmod(0o600)
-    listener.listen()
-    threading.Thread(target=_accept, args=(listener, commands), name="control", daemon=True).start()
+class ControlSocket:
+    def __init__(self, folder: Path, commands: Commands) -> None:
+        self._folder, self._commands = folder, commands
+        self._listener: socket.socket | None = None
 
+    @property
+    def is_open(self) -> bool:
+        return self._listener is not None and os.path.lexists(self._folder / SOCKET_FILE)
 
-def _accept(listener: socket.socket, commands: Commands) -> None:
-    while True:
-        try:
-            with listener.accept()[0] as line:
-                line.settimeout(REQUEST_SECONDS)
-                line.sendall(json.dumps(_reply(line, commands)).encode() + b"\n")
-        except OSError:
-            time.sleep(0.1)  # The client is gone, or descriptors have run out.
+    def open(self) -> None:
+        """Answers on a thread from now on. Raises OSError."""
+        if old := self._listener:
+            self._listener = None
+            old.shutdown(socket.SHUT_RDWR)
+        with ExitStack() as unless_served, _socket_path(self._folder) as path:
+            listener = unless_served.enter_context(socket.socket(socket.AF_UNIX))
+            with socket.socket(socket.AF_UNIX) as line:
+                if not line.connect_ex(path):
+                    raise OSError(errno.EADDRINUSE, "another agent uses it")
+            (self._folder / SOCKET_FILE).unlink(missing_ok=True)
+            listener.bind(path)
+            (self._folder / SOCKET_FILE).chmod(0o600)
+            listener.listen()
+            self._listener = listener
+            try:
+                threading.Thread(target=self._accept, args=(listener,), name="control", daemon=True).start()
+            except RuntimeError:
+                self._listener = None
+                raise OSError(errno.EAGAIN, "no thread can be started") from None
+            unless_served.pop_all()
+
+    def _accept(self, listener: socket.socket) -> None:
+        with listener:
+            while listener is self._listener:
+                try:
+                    with listener.accept()[0] as line:
+                        line.settimeout(REQUEST_SECONDS)
+                        line.sendall(json.dumps(_reply(line, self._commands)).encode() + b"\n")
+                except OSError:
+                    time.sleep(0.1)  # The client is gone, or descriptors have run out.
 
 
 def _reply(line: socket.socket, commands: Commands) -> dict[str, object]:

@@ -175,8 +175,8 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "hostsigma on {{ $labels.instance }} is still warming up"
-          description: It has given no verdict for 3 hours.
+          summary: "hostsigma on {{ $labels.instance }} gives no verdict"
+          description: For 3 hours it has been warming up, or unable to see the host.
           runbook_url: '{{ or $externalLabels.runbook "docs/runbook.md" }}#hostsigmaneverready'
 
       - alert: HostsigmaStateNotSaved

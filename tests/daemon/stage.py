@@ -41,7 +41,11 @@ class Stage:
             yield self.running
 
     def advance(self, seconds, set_clock_by=0):
-        """Let that much time pass. Gives the metrics after it."""
+        """Gives the metrics after that much time."""
+        self.let_pass(seconds, set_clock_by)
+        return self.running.metrics()
+
+    def let_pass(self, seconds, set_clock_by=0):
         self.elapsed, self.offset = self.elapsed + seconds, self.offset + set_clock_by
         orders, done = self._order(), self.folder / "clock.done"
 
@@ -51,7 +55,6 @@ class Stage:
                 return done.read_text() == orders or done.unlink()
 
         wait_until(has_arrived, "the agent's clock", pause=0.01)
-        return self.running.metrics()
 
     def use_memory(self, share, swap=0.1):
         self.host.memory |= {"MemTotal": 10**6, "MemAvailable": round(10**6 * (1 - share))}

@@ -73,7 +73,7 @@ def test_fuzzed_states_are_set_aside_or_can_be_run_and_shown(sound, tmp_path):
     for count in itertools.takewhile(lambda n: n < 30 or time.monotonic() < deadline, itertools.count()):
         folder.save(malformed(sound, chance))
         if (state := starting_state(Config(), folder, None, SAMPLE)) is None:
-            (tmp_path / "state.unusable-1.zip").unlink()
+            assert folder.awaits_save, count
             continue
         monitor = Monitor(Config(), state, SAMPLE)
         try:

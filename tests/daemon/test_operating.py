@@ -1,8 +1,10 @@
 """Maintenance, relearning and reloads."""
 
+import json
 import math
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -117,6 +119,38 @@ def test_a_bad_reload_changes_nothing_and_a_good_one_keeps_what_was_learned(stag
         assert 'hostsigma_rule_flag{rule="gaussian"}' not in metrics
 
 
+def test_the_reload_command_fails_when_the_agent_refuses(stage):
+    with stage.agent() as agent:
+        for sampling, code in (({"interval": "5s"}, 1), ({"disabled_collectors": ["tcp"]}, 0)):
+            (stage.folder / "config.yaml").write_text(json.dumps(stage.config(sampling)))
+            done = agent.command("reload")
+            assert (done.returncode, "sampling.interval: a change needs" in done.stderr) == (code, code)
+            assert agent.metrics()["hostsigma_config_last_reload_successful"] == 1 - code
+
+
+def test_a_config_that_is_empty_at_a_reload_changes_nothing(stage):
+    with stage.agent() as agent:
+        agent.reload("")
+        assert "config.yaml: is empty" in agent.log
+        assert stage.advance(5)[of("feature_value")] == 0.25
+
+
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_an_agent_that_cannot_see_says_unknown(stage, is_warm):
+    with stage.agent() as agent:
+        stage.advance(WARM * is_warm)
+        stage.host.procfs.rename(away := stage.folder / "away")
+        shutil.copytree(away, kept := stage.folder / "kept")
+        shutil.rmtree(away)
+        assert stage.advance(90)["hostsigma_ready"] == 0
+        status = agent.command("status")
+        assert (status.returncode, agent.status()["status"]) == (3, "unknown")
+        assert "UNKNOWN" in status.stdout
+        kept.rename(stage.host.procfs)
+        stage.advance(90)
+        assert agent.command("status").returncode == 0
+
+
 def test_status_without_an_agent_is_unknown_and_imports_nothing_heavy(tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "agent", "status", "--state-dir", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True)
@@ -137,7 +171,7 @@ def service(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.setattr(control, "SERVICE_FOLDER", folder)
     monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path / "own"))
-    control.serve(folder, {"echo": lambda text: text})
+    control.ControlSocket(folder, {"echo": lambda text: text}).open()
     return folder
 
 

@@ -1,6 +1,8 @@
 import csv
 import json
+import os
 import random
+import subprocess
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from agent.errors import UserError
 from agent.frame import Frame
 from agent.store.state_file import load_state
 from tests.agents import hostsigma
+from tests.programs import need
 
 CPU = "cpu_busy_ratio"
 
@@ -70,6 +73,36 @@ def test_the_size_is_bounded_and_the_newest_rows_are_kept(tmp_path):
     times = [float(row["timestamp"]) for table in tables for row in table]
     assert times == list(range(500 - len(times), 500))
     assert all(row[f"device{int(float(row['timestamp'])) // 20}"] == "1.0" for row in tables[0] + tables[1])
+
+
+def test_a_header_that_a_full_disk_cut_short_is_written_again(tmp_path):
+    (path := tmp_path / "samples.csv").write_text("timestamp,cpu_bu")
+    assert record(path, (3, {CPU: 1})) == f"timestamp,{CPU}\n3.0,1.0\n"
+
+
+def test_a_link_stays_one_when_the_recording_moves_on(tmp_path):
+    (link := tmp_path / "link.csv").symlink_to("real.csv")
+    record(link, *[(time, {CPU: 0.5}) for time in range(200)], limit=1000)
+    assert link.is_symlink()
+    assert link.read_text().endswith("199.0,0.5\n")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root to mount")
+@pytest.mark.parametrize(("fault", "cure"), [("ro", "rw"), ("nr_inodes=1", "nr_inodes=9")])
+def test_monitoring_starts_where_nothing_can_be_recorded(stage, fault, cure):
+    if os.system(f"{need('unshare')} --mount true"):
+        pytest.skip("needs a mount namespace")
+    (disk := stage.folder / "disk").mkdir()
+    launcher = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs -o {fault} none $0; exec "$@"', disk]
+    with stage.agent("--record", disk / "samples.csv", launcher=launcher) as agent:
+        assert stage.advance(20)["hostsigma_samples_total"] == 21
+        agent.wait_for("hostsigma_recording_successful", 0)
+        assert "! Samples are missing from the recording." in agent.command("status").stdout
+        assert agent.log.count("samples are missing") == 1
+        inside = [need("nsenter"), "--mount", f"--target={agent.process.pid}"]
+        subprocess.run([*inside, "mount", "-o", f"remount,{cure}", disk], check=True)
+        stage.advance(20)
+        agent.wait_for("hostsigma_recording_successful", 1)
 
 
 @pytest.mark.parametrize("name", ["notes.csv", "notes.1.csv"])

@@ -1,5 +1,6 @@
 """The state folder under faults, and starting from a state that was learned elsewhere."""
 
+import errno
 import os
 import random
 import shutil
@@ -15,7 +16,7 @@ from agent.daemon.storage.folder import StateFolder
 from agent.daemon.storage.startup import starting_state
 from agent.errors import ConfigError
 from agent.frame import Frame
-from agent.pipeline import Pipeline
+from agent.pipeline import Pipeline, State
 from agent.store.state_file import FORMAT, HEADER, StateError, load_state, save_state
 from tests.agents import hostsigma
 from tests.daemon.stage import MEMORY, WARM, of
@@ -24,9 +25,9 @@ from tests.programs import need
 SAMPLE = Frame(np.array([2e9]), np.array([[0.5]]), (MEMORY,))
 
 
-def learned(step=1, name=MEMORY):
-    pipeline, values = Pipeline(Config(), step), np.random.default_rng(0).normal(0.5, 0.01, (WARM, 1))
-    pipeline.process(Frame(1.7e9 + step * np.arange(WARM), values, (name,)))
+def learned(step=1, name=MEMORY, rows=WARM):
+    pipeline, values = Pipeline(Config(), step), np.random.default_rng(0).normal(0.5, 0.01, (rows, 1))
+    pipeline.process(Frame(1.7e9 + step * np.arange(rows), values, (name,)))
     return pipeline.state()
 
 
@@ -62,9 +63,9 @@ def test_a_pickle_is_never_loaded(saved):
         load_state(saved)
 
 
-@pytest.mark.parametrize("fault", ["truncated", "newer", "another step", "other shapes"])
+@pytest.mark.parametrize("fault", ["truncated", "newer", "other shapes"])
 def test_an_unusable_state_is_set_aside_and_never_overwritten(saved, fault, monkeypatch):
-    state = learned(step=60 if fault == "another step" else 1)
+    state = learned()
     if fault == "other shapes":
         state = replace(state, arrays={name: np.zeros((2, 0, 3)) for name in state.arrays})
     for number in (1, 2):
@@ -80,6 +81,48 @@ def test_an_unusable_state_is_set_aside_and_never_overwritten(saved, fault, monk
         folder.save(learned())
         assert (folder.load_succeeded, folder.save_succeeded) == (False, True)
         assert saved.with_name(f"state.unusable-{number}.zip").read_bytes() == content
+
+
+@pytest.mark.parametrize("place", ["zipfile.ZipFile.open", "agent.pipeline.Pipeline.process"])
+def test_a_shortage_of_memory_does_not_condemn_the_state(saved, place, monkeypatch):
+    def refuse(*_, **__):
+        raise MemoryError
+
+    monkeypatch.setattr(place, refuse)
+    with pytest.raises(MemoryError):
+        starting_state(Config(), StateFolder(saved.parent), None, SAMPLE)
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_an_array_that_claims_a_terabyte_is_a_fault_of_the_file(saved):
+    with zipfile.ZipFile(saved, "w") as archive:
+        archive.writestr(HEADER, f'{{"format": {FORMAT}, "arrays": ["x"]}}')
+        with archive.open("x.npy", "w") as member:
+            claim = {"descr": "<f8", "fortran_order": False, "shape": (2**37,)}
+            np.lib.format.write_array_header_1_0(member, claim)
+    with pytest.raises(StateError, match="cut short"):
+        load_state(saved)
+
+
+def test_a_state_that_cannot_be_opened_for_now_is_neither_moved_nor_overwritten(saved, monkeypatch):
+    def refuse(_):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    content, folder = saved.read_bytes(), StateFolder(saved.parent)
+    monkeypatch.setattr("agent.daemon.storage.folder.load_state", refuse)
+    assert starting_state(Config(), folder, None, SAMPLE) is None
+    folder.save(learned(name="other"))
+    assert (folder.load_succeeded, folder.save_succeeded) == (False, False)
+    assert [path.read_bytes() for path in saved.parent.iterdir()] == [content]
+
+
+def test_copies_are_bounded_and_the_largest_stays(tmp_path):
+    folder = StateFolder(tmp_path)
+    for state in [learned(), *[State(1)] * 11]:
+        folder.keep_copy(state, "relearned")
+        folder.save(State(1))
+    names = {path.name for path in tmp_path.iterdir()}
+    assert names == {"state.zip", *(f"state.relearned-{number}.zip" for number in (1, 10, 11, 12))}
 
 
 def test_a_save_that_fails_halfway_leaves_the_old_state(saved):
@@ -120,10 +163,11 @@ def test_two_agents_cannot_share_a_folder_or_a_port(stage):
 def test_checkpoints_are_rationed_however_much_happens(tmp_path, monkeypatch):
     now, saves = [0], []
     monkeypatch.setattr("agent.daemon.storage.checkpoints.time.monotonic", lambda: now[0])
-    monkeypatch.setattr("agent.daemon.storage.checkpoints.Worker.submit", lambda *_: saves.append(now[0]))
-    checkpoints = Checkpoints(StateFolder(tmp_path), learned, Config().state.save_interval)
+    checkpoints = Checkpoints(StateFolder(tmp_path), Config().state.save_interval)
     for now[0] in range(0, 86400, 5):
-        checkpoints.save_if_due(has_news=True)
+        if checkpoints.is_due(has_news=True):
+            checkpoints.save(State(1), wait=60)
+            saves.append(now[0])
     assert 24 <= len(saves) < 50
     assert max(np.diff(saves)) <= Config().state.save_interval
 

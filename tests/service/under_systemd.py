@@ -118,6 +118,9 @@ def test_a_bad_reload_fails_and_a_good_one_applies(box):
     box.write(CONFIG, f"{QUICK}rules: 5\n")
     assert box.attempt("systemctl reload hostsigma").returncode
     box.wait_for(RELOADED, 0)
+    box.write(CONFIG, QUICK.replace("100ms", "2s"))
+    assert box.attempt("systemctl reload hostsigma").returncode
+    assert "sampling.interval: a change needs a restart" in box.journal()
     box.write(CONFIG, f"{QUICK}derived: {{five: memory_used_ratio * 0 + 5}}\n")
     box.run("systemctl reload hostsigma")
     box.wait_for('hostsigma_feature_value{feature="five"}', 5)
@@ -127,6 +130,15 @@ def test_a_bad_reload_fails_and_a_good_one_applies(box):
 def test_a_restart_keeps_the_state(box):
     box.run("systemctl restart hostsigma")
     assert_resumed(box)
+
+
+@pytest.mark.parametrize("deleted", ["hostsigma/*", "hostsigma", "private/hostsigma"])
+def test_a_deleted_state_folder_comes_back_with_what_was_learned(box, deleted):
+    box.run(f"rm -rf /var/lib/{deleted}")
+    is_back = "test -s /var/lib/hostsigma/state.zip && systemctl reload hostsigma"
+    wait_until(lambda: not box.attempt(is_back).returncode, "the folder", pause=0.5)
+    assert_resumed(box)
+    assert box.show("NFileDescriptorStore") == "0"
 
 
 def test_the_watchdog_restarts_a_stuck_agent(box):

@@ -18,6 +18,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from agent.runtime.worker import start_thread
+
 TIMEOUT = 600  # Long, as the child yields to everything else on a busy host.
 RETRY_AFTER = 300
 ATTEMPTS = 3
@@ -41,14 +43,13 @@ class BackgroundFitter:
         self.fits, self.failures = Counter[str](), Counter[str]()
         self._waiting: dict[str, _Request] = {}
         self._changed = threading.Condition()
-        self._thread = threading.Thread(target=self._work, name="fitter", daemon=True)
+        self._has_thread = start_thread(self._work, "fitter")
 
     def __call__(self, rule: str, job: Callable[[], Any], deliver: Callable[[Any], None]) -> None:
         with self._changed:
             self._waiting[rule] = _Request(job, deliver)
             self._changed.notify()
-            if not self._thread.ident:
-                self._thread.start()
+            self._has_thread = self._has_thread or start_thread(self._work, "fitter")
 
     def _work(self) -> None:
         while True:

@@ -15,14 +15,17 @@ from agent.daemon.judging.announcer import Announcer
 from agent.daemon.judging.curves import Point, RecentCurves
 from agent.daemon.judging.fitter import BackgroundFitter
 from agent.daemon.judging.held_flags import HeldFlags, Key
+from agent.daemon.storage.checkpoints import Checkpoints
+from agent.daemon.storage.copies import Reason
 from agent.errors import UserError
 from agent.features.settings import matches
 from agent.frame import Array, Frame
-from agent.incidents.incident import Incident, Process
+from agent.incidents.incident import Event, Incident, Process
 from agent.pipeline import EarlyJudgement, Judgement, Pipeline, State
-from agent.store.checks import try_out
+from agent.store.checks import blank_state, try_out
 
 MOST_UNREAD = 12
+SAVE_PATIENCE = 0.4  # Seconds. Longer, and a slow disk would cost a sample.
 
 log = logging.getLogger(__name__)
 
@@ -53,8 +56,15 @@ class Snapshot:
 
 
 class Monitor:
-    def __init__(self, config: Config, state: State | None, first: Frame, pause_for: float = 0) -> None:
-        self._config, self._fitter = config, BackgroundFitter()
+    def __init__(
+        self,
+        config: Config,
+        state: State | None,
+        first: Frame,
+        pause_for: float = 0,
+        checkpoints: Checkpoints | None = None,
+    ) -> None:
+        self._config, self._fitter, self._checkpoints = config, BackgroundFitter(), checkpoints
         self._pipeline = Pipeline(config, config.sampling.interval, state, self._fitter)
         self._lock = threading.Lock()
         self._flags, self._curves = HeldFlags(), RecentCurves()
@@ -69,8 +79,7 @@ class Monitor:
         self.process(first)
         self.snapshot()  # From now on there is a complete judgement to show.
 
-    def process(self, frame: Frame) -> bool:
-        """Whether there is news that a crash should not lose: an incident, or the end of the warm-up."""
+    def process(self, frame: Frame) -> None:
         with self._lock:
             now = time.monotonic()
             if self._pipeline.paused and now >= self._paused_until:
@@ -86,14 +95,14 @@ class Monitor:
             self._before_reload = None
             if latest.events:
                 self._incidents_opened += sum(event.kind == "opened" for event in latest.events)
-                self._announcer.announce(latest.events)
+                self._announce(latest.events)
             if incident := self._pipeline.open_incident:
                 self._announcer.follow(incident)
             was_warming, self._is_warming = self._is_warming, self._pipeline.warmup_left > 0
-            if was_warming and not self._is_warming:
+            if is_warm_now := was_warming and not self._is_warming:
                 log.info("the warm-up is over")
-                return True
-            return bool(latest.events)
+            if self._checkpoints and self._checkpoints.is_due(has_news=is_warm_now or bool(latest.events)):
+                self._save()
 
     def snapshot(self) -> Snapshot:
         with self._lock:
@@ -128,6 +137,9 @@ class Monitor:
         with self._lock:
             state, paused = self._pipeline.state(), self._pipeline.paused
             try_out(config, config.sampling.interval, state, self._frame[-1:])
+            has_place = blank_state(config, state.step, self._frame.names).has_place_for(state)
+            if not has_place or config.sampling != self._config.sampling:  # Devices may be left out next.
+                self._keep_copy(state, "reconfigured")
             self._before_reload = self._learned()
             self._config = config
             self._pipeline = Pipeline(config, config.sampling.interval, state, self._fitter)
@@ -141,7 +153,7 @@ class Monitor:
             self._paused_until, self._pipeline.paused = time.monotonic() + seconds, seconds > 0
             if not self._pipeline.paused:
                 return None
-            self._announcer.announce(self._pipeline.dismiss(time.time()))
+            self._announce(self._pipeline.dismiss(time.time()))
             self._catch_up()
             stays_open = self._pipeline.open_incident is not None
             self._flags.lower(lambda key: key[0] == "rule" or not stays_open)
@@ -159,6 +171,7 @@ class Monitor:
                         f"no feature matches {pattern!r}; the nearest is {nearest(pattern, names)}"
                     )
             chosen = [name for name in names if any(matches(name, pattern) for pattern in patterns or ["*"])]
+            self._keep_copy(self._pipeline.state(), "relearned")
             self._pipeline.forget(chosen if patterns else None)
             self._drop_features(set(chosen))
             return chosen
@@ -170,8 +183,26 @@ class Monitor:
             self._unread.clear()
             self._drop_features(set(self._names))
 
+    def save(self) -> None:
+        with self._lock:
+            self._save()
+
     def finish(self) -> None:
         self._announcer.finish()
+
+    def _save(self, wait: float = 0) -> None:
+        if self._checkpoints:
+            self._checkpoints.save(self._pipeline.state(), wait)
+
+    def _keep_copy(self, state: State, reason: Reason) -> None:
+        if self._checkpoints:
+            self._checkpoints.folder.keep_copy(state, reason)
+
+    def _announce(self, events: list[Event]) -> None:
+        """An end is saved before anyone can see it, or a kill could open the incident again."""
+        if any(event.kind == "closed" for event in events):
+            self._save(SAVE_PATIENCE)
+        self._announcer.announce(events)
 
     def _catch_up(self) -> None:
         """Run the rules for the blocks that wait, and take in their results."""
@@ -189,8 +220,10 @@ class Monitor:
         self._catch_up()
         self._flags.lower(lambda key: key[-1] in features)
         if dismissal:
-            self._announcer.announce(dismissal)
+            self._announce(dismissal)
             self._flags.lower(lambda key: key[0] != "rule")
+        elif self._checkpoints and self._checkpoints.folder.awaits_save:
+            self._save(SAVE_PATIENCE)
 
     def _name_processes(self, number: int, processes: tuple[Process, ...]) -> None:
         with self._lock:

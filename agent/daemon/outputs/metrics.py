@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from platform import python_version
 
+import numpy as np
+
 from agent import __version__
 from agent.daemon.judging.held_flags import ANOMALY, CRITICAL, WARNING
 from agent.daemon.judging.monitor import Snapshot
@@ -23,11 +25,18 @@ class Health:
     config_reloaded: bool
     state_loaded: bool
     state_saved: bool
+    recording_written: bool = True
+
+
+def is_blind(now: Snapshot, health: Health) -> bool:
+    """Most collectors fail, or none gives a value. No incident then means nothing."""
+    failing = sum(not works for works in health.collectors.values())
+    return 2 * failing > len(health.collectors) or bool(np.isnan(now.latest.frame.values).all())
 
 
 def families(now: Snapshot, health: Health) -> Iterator[Family]:
     for part in (
-        _verdict(now),
+        _verdict(now, health),
         _incident(now),
         _harms(now),
         _features(now),
@@ -45,7 +54,8 @@ def _each(label: str, name: str, text: str, values: Mapping[str, float]) -> Fami
     return Family(f"hostsigma_{name}", text, list(values.values()), (label,), tuple(zip(values)))
 
 
-def _verdict(now: Snapshot) -> Iterator[Family]:
+def _verdict(now: Snapshot, health: Health) -> Iterator[Family]:
+    is_ready = not (now.warmup_left or is_blind(now, health))
     yield _one("anomaly", "1 while an incident is open.", ANOMALY in now.flags)
     yield _one("anomaly_warning", "1 while the incident is worth a ticket.", WARNING in now.flags)
     yield _one(
@@ -53,7 +63,7 @@ def _verdict(now: Snapshot) -> Iterator[Family]:
     )
     yield _one("anomaly_score", "The score of surprise; 1 is the threshold.", now.latest.verdict.score[-1])
     yield _one("incidents_total", "Incidents opened.", now.incidents_opened)
-    yield _one("ready", "1 once the verdict is past its warm-up.", not now.warmup_left)
+    yield _one("ready", "1 once the warm-up is over, while the host can be seen.", is_ready)
     yield _one("maintenance", "1 while verdicts and learning are paused.", now.maintenance_end is not None)
     yield _one("maintenance_end_timestamp_seconds", "When maintenance ends, or 0.", now.maintenance_end or 0)
 
@@ -159,5 +169,6 @@ def _agent(now: Snapshot, health: Health) -> Iterator[Family]:
     yield _one("config_last_reload_successful", "0 if the last reload failed.", health.config_reloaded)
     yield _one("state_last_load_successful", "0 if the saved state could not be used.", health.state_loaded)
     yield _one("state_last_save_successful", "0 while the state cannot be saved.", health.state_saved)
+    yield _one("recording_successful", "0 while --record loses samples.", health.recording_written)
     versions = ((__version__, python_version()),)
     yield Family("hostsigma_build_info", "Always 1.", (1,), ("version", "python_version"), versions)

@@ -12,7 +12,7 @@ import numpy as np
 from agent import __version__
 from agent.daemon.judging.curves import CURVES, Point, curves_of
 from agent.daemon.judging.monitor import Snapshot
-from agent.daemon.outputs.metrics import Health
+from agent.daemon.outputs.metrics import Health, is_blind
 from agent.features.built_in import resolve
 from agent.frame import Array
 from agent.incidents.incident import Incident, Tier
@@ -27,7 +27,7 @@ def status_report(now: Snapshot, health: Health, is_ticking: bool) -> dict[str, 
         "version": __version__,
         "time": time.time(),
         "last_sample_time": now.latest.frame.times.item(-1),
-        "status": _status(now) if is_ticking else "stalled",
+        "status": _status(now, health) if is_ticking else "stalled",
         "score": _number(now.latest.verdict.score[-1]),
         "warmup_left": now.warmup_left,
         "maintenance_end": now.maintenance_end,
@@ -65,9 +65,11 @@ def _incident(incident: Incident) -> dict[str, Any]:
     return incident.to_json() | {"harms": harms, "explanation": incident.explain()}
 
 
-def _status(now: Snapshot) -> str:
+def _status(now: Snapshot, health: Health) -> str:
     if now.open_incident:
         return max(Tier(now.latest.verdict.tier[-1]), Tier.ANOMALY).name.lower()
+    if is_blind(now, health):
+        return "unknown"
     if now.maintenance_end is not None:
         return "maintenance"
     return "warming_up" if now.warmup_left else "normal"
@@ -105,6 +107,7 @@ def _problems(health: Health) -> list[str]:
         "The last reload failed, so the earlier config is still in use.": health.config_reloaded,
         "The saved state could not be used, so learning started afresh.": health.state_loaded,
         "The state cannot be saved.": health.state_saved,
+        "Samples are missing from the recording.": health.recording_written,
     }
     faults |= {f"The {name} collector is failing.": works for name, works in health.collectors.items()}
     return [problem for problem, is_fine in faults.items() if not is_fine]

@@ -37,6 +37,8 @@ def _headline(report: Document) -> str:
             return f"warming up, {_span(report['warmup_left'])} left"
         case "maintenance":
             return f"in maintenance until {local_time(report['maintenance_end'])}"
+        case "unknown":
+            return "UNKNOWN: the agent cannot see the host"
         case "stalled":
             return f"STALLED: no sample since {local_time(report['last_sample_time'])}"
     score = (

@@ -1,9 +1,9 @@
-"""When the state is saved: once an interval, and about once more to keep an incident or the warm-up."""
+"""When the state is saved: once an interval, about once more to keep news, and whenever an incident ends."""
 
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections import deque
 
 from agent.daemon.storage.folder import StateFolder
 from agent.pipeline import State
@@ -17,30 +17,39 @@ log = logging.getLogger(__name__)
 
 
 class Checkpoints:
-    def __init__(self, folder: StateFolder, state: Callable[[], State], interval: float) -> None:
-        self.interval, self._folder, self._state = interval, folder, state
-        self._worker = Worker("checkpoints", backlog=1)
+    def __init__(self, folder: StateFolder, interval: float) -> None:
+        self.interval, self.folder = interval, folder
+        self.worker = Worker("checkpoints", backlog=4)  # All work in the folder is done on its thread.
+        self._newest: deque[State] = deque(maxlen=1)
         self._last_save, self._next_extra = time.monotonic(), -math.inf
         self._extra_at: float | None = None
 
-    def save(self) -> None:
-        self._last_save, self._extra_at = time.monotonic(), None
-        # A job that is waiting already will take the newest state, so a full backlog loses nothing.
-        self._worker.submit(lambda: self._folder.save(self._state()))
+    def save(self, state: State, wait: float = 0) -> None:
+        self._newest.append(state)
+        if self.worker.submit(self._write):
+            self._last_save, self._extra_at = time.monotonic(), None
+            self.worker.finish(wait)
 
-    def save_if_due(self, has_news: bool) -> None:
+    def is_due(self, has_news: bool) -> bool:
         now = time.monotonic()
         if has_news and self._extra_at is None:
             self._extra_at = max(now + SETTLE_SECONDS, self._next_extra)
-        wait = self.interval if self._folder.save_succeeded else min(self.interval, RETRY_SECONDS)
+        wait = self.interval if self.folder.save_succeeded else min(self.interval, RETRY_SECONDS)
         if now >= self._last_save + wait:
-            self.save()
-        elif self._extra_at is not None and now >= self._extra_at:
-            # One unused turn is kept, so that an incident soon after the warm-up is saved too.
-            self._next_extra = max(self._next_extra + self.interval, now)
-            self.save()
+            return True
+        if self._extra_at is None or now < self._extra_at:
+            return False
+        # One unused turn is kept, so that an incident soon after the warm-up is saved too.
+        self._next_extra = max(self._next_extra + self.interval, now)
+        return True
 
-    def finish(self) -> None:
-        self.save()
-        if not self._worker.finish(EXIT_SECONDS):
+    def finish(self, state: State) -> None:
+        self.save(state)
+        if self.worker.finish(EXIT_SECONDS):
+            self._write()  # Where the worker had no thread, or no room for the job.
+        else:
             log.error("gave up saving the state after %ds: the disk does not answer", EXIT_SECONDS)
+
+    def _write(self) -> None:
+        if self._newest:
+            self.folder.save(self._newest.pop())

@@ -1,21 +1,22 @@
-"""The state folder. A fault in it is reported, and never stops monitoring or destroys a file."""
+"""The state folder. A fault in it is reported, and never stops monitoring or destroys what was learned."""
 
+import errno
 import fcntl
-import itertools
 import logging
 import os
 import time
-from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from agent.daemon.storage.copies import Reason, next_copy, prune
 from agent.errors import UserError
 from agent.pipeline import State
-from agent.store.files import replacing
-from agent.store.state_file import load_state, save_state
+from agent.store.files import is_same_file, replacing
+from agent.store.state_file import STATE_FILE, load_state, save_state
 
-STATE_FILE = "state.zip"
 MAINTENANCE_FILE = "maintenance"
+FAULTS_OF_THE_FILE = (errno.EIO, errno.EISDIR, errno.ELOOP, errno.EBADMSG)
 
 log = logging.getLogger(__name__)
 
@@ -24,45 +25,89 @@ class StateFolder:
     """Holds the folder's lock for the life of the process."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._file = path, path / STATE_FILE
+        self.path, self.file = path, path / STATE_FILE
         self.load_succeeded = self.save_succeeded = True
-        self._unwanted: str | None = None  # Why the file in place must be moved before the next save.
-        self._is_locked = False
+        self.origin = ""  # Is saved with every state.
+        # Until these are seen to, the file in place is not overwritten.
+        self._unwanted: Reason | None = None
+        self._owed_copies: dict[Reason, State] = {}
+        self._is_unread = False
+        self._lock: int | None = None
         try:
-            self._lock()
+            self.claim()
             self._probe()
         except OSError as error:
             self._cannot_save(error)
 
-    def load(self, use: Callable[[State], object]) -> State | None:
-        """The saved state, if there is one and `use` takes it without an error."""
-        try:
-            use(state := load_state(self._file))
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except (OSError, UserError) as error:
-            log.error("starting afresh, as the saved state cannot be used: %s", error)
-            self.reject()
-            return None
-        return state
+    @property
+    def awaits_save(self) -> bool:
+        return bool(self._unwanted or self._owed_copies)
 
-    def reject(self) -> None:
+    @property
+    def is_gone(self) -> bool:
+        """It was there, and has been deleted or moved."""
+        if self._lock is None:
+            return False
+        return not (is_same_file(self.path, self._lock) and os.fstat(self._lock).st_nlink)
+
+    def claim(self) -> None:
+        """Make and lock the folder, unless that is done. Raises OSError, or UserError if it is another's."""
+        if self._lock is not None and not self.is_gone:
+            return
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # On the folder itself, which works on a full or read-only disk too.
+        descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+        if self._lock is not None:
+            os.close(self._lock)
+        self._lock = descriptor
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            self._lock = None
+            os.close(descriptor)
+            if isinstance(error, BlockingIOError):
+                raise UserError(
+                    f"{self.path}: another agent uses it; give this one its own --state-dir"
+                ) from None
+            raise
+
+    def load(self) -> State | None:
+        try:
+            return load_state(self.file)
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except UserError as error:
+            self.reject(error)
+        except OSError as error:
+            if error.errno in FAULTS_OF_THE_FILE:
+                self.reject(error)
+            else:
+                log.error("starting afresh, as %s cannot be read: %s", self.file, error.strerror)
+                self.load_succeeded, self._is_unread = False, True
+        return None
+
+    def reject(self, cause: Exception) -> None:
+        log.error("starting afresh, as the saved state cannot be used: %s", cause)
         self.load_succeeded = False
         self.set_aside("unusable")
 
-    def set_aside(self, reason: str) -> None:
+    def set_aside(self, reason: Reason) -> None:
+        """The next save moves the file in place away."""
         self._unwanted = reason
-        try:
-            self._clear_the_way()
-        except OSError as error:
-            self._cannot_save(error)
+
+    def keep_copy(self, state: State, reason: Reason) -> None:
+        """The next save writes it. Of two that wait, the earlier has learned more."""
+        self._owed_copies.setdefault(reason, state)
+
+    def with_origin(self, state: State) -> State:
+        return replace(state, origin=self.origin)
 
     def save(self, state: State) -> None:
         try:
-            self._lock()
+            self.claim()
             self._clear_the_way()
-            save_state(self._file, state)
-        except (OSError, UserError) as error:
+            save_state(self.file, self.with_origin(state))
+        except (OSError, UserError, MemoryError) as error:
             self._cannot_save(error)
         else:
             if not self.save_succeeded:
@@ -83,39 +128,35 @@ class StateFolder:
             with replacing(self.path / MAINTENANCE_FILE) as file:
                 file.write(f"{time.time()} {end}\n".encode())
 
-    def _lock(self) -> None:
-        if self._is_locked:
-            return
-        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # On the folder itself, which works on a full or read-only disk too.
-        descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            os.close(descriptor)
-            if isinstance(error, BlockingIOError):
-                raise UserError(
-                    f"{self.path}: another agent uses it; give this one its own --state-dir"
-                ) from None
-            raise
-        self._is_locked = True
-
     def _probe(self) -> None:
         """A full or read-only disk should show now, and not at the first checkpoint."""
-        probe = self.path / ".probe"
-        try:
-            probe.write_bytes(b"\n")
-        finally:
-            probe.unlink(missing_ok=True)
+        with replacing(probe := self.path / ".probe") as file:
+            file.write(b"\n")
+        probe.unlink()
 
     def _clear_the_way(self) -> None:
-        if self._unwanted and os.path.lexists(self._file):
-            names = (self.path / f"state.{self._unwanted}-{number}.zip" for number in itertools.count(1))
-            kept = self._file.rename(next(name for name in names if not os.path.lexists(name)))
-            log.warning("the earlier state is kept as %s", kept)
-        self._unwanted = None
+        if (unwanted := self._unwanted) and self.file.exists():
+            copy = next_copy(self.path, unwanted)
+            if self.file.is_symlink():  # It stays one, and its target may be on another disk.
+                with replacing(copy) as file:
+                    file.write(self.file.read_bytes())
+            else:
+                self.file.rename(copy)
+            self._note_copy(copy, unwanted)
+        elif self._is_unread and self.file.exists():
+            raise UserError(f"{STATE_FILE} could not be read, and is left alone; mend that, and restart")
+        self._unwanted, self._is_unread = None, False
+        for reason, state in list(self._owed_copies.items()):
+            save_state(copy := next_copy(self.path, reason), state)
+            del self._owed_copies[reason]
+            self._note_copy(copy, reason)
+
+    def _note_copy(self, copy: Path, reason: Reason) -> None:
+        log.warning("the earlier state is kept as %s", copy)
+        prune(self.path, reason)
 
     def _cannot_save(self, error: Exception) -> None:
         if self.save_succeeded:
-            log.error("cannot save the state in %s: %s", self.path, getattr(error, "strerror", error))
+            cause = getattr(error, "strerror", None) or str(error) or "out of memory"
+            log.error("cannot save the state in %s: %s", self.path, cause)
         self.save_succeeded = False

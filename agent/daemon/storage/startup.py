@@ -1,13 +1,18 @@
 """Choose what the live pipeline starts from."""
 
+import hashlib
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from agent.config.settings import Config
+from agent.daemon.storage.copies import copies
 from agent.daemon.storage.folder import StateFolder
+from agent.durations import format_duration
 from agent.errors import ConfigError, UserError
 from agent.frame import Frame
+from agent.incidents.log import IncidentLog
 from agent.pipeline import State
 from agent.store.checks import blank_state, check_state
 from agent.store.state_file import load_state
@@ -16,22 +21,67 @@ log = logging.getLogger(__name__)
 
 
 def starting_state(config: Config, folder: StateFolder, initial: Path | None, sample: Frame) -> State | None:
-    step = config.sampling.interval
+    """What it pushes aside is kept by the folder's next save."""
     try:
-        blank = blank_state(config, step, sample.names)
+        blank = blank_state(config, config.sampling.interval, sample.names)
     except UserError as error:
         raise ConfigError(str(error)) from None
-    if initial is None:
-        state = folder.load(lambda saved: check_state(config, step, saved, sample))
-        if state is None and config.learning.frozen:
-            log.warning(
-                "learning is frozen and nothing was learned, so nothing is judged; see --initial-state"
-            )
+    saved = folder.load()
+    if initial and not (saved and _grew_from(saved, initial)):
+        state = _initial_state(config, initial, blank, sample)
+        folder.origin = _digest(initial)
+        folder.set_aside("replaced")
         return state
+    if saved:
+        folder.origin = saved.origin
+        saved = _resumed(config, folder, saved, sample)
+    if saved and not blank.has_place_for(saved):
+        folder.keep_copy(saved, "reconfigured")
+    if config.learning.frozen and not (saved and saved.arrays):
+        log.warning("learning is frozen and nothing was learned, so nothing is judged; see --initial-state")
+    return saved
 
+
+def _grew_from(saved: State, initial: Path) -> bool:
+    if saved.origin and (not initial.exists() or saved.origin == _digest(initial)):
+        log.info("resuming, as --initial-state was taken at an earlier start")
+        return True
+    return False
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _resumed(config: Config, folder: StateFolder, saved: State, sample: Frame) -> State | None:
+    step = config.sampling.interval
+    if saved.suits(step):
+        try:
+            check_state(config, step, saved, sample)
+        except UserError as error:
+            folder.reject(error)
+            return None
+        return saved
+
+    folder.keep_copy(saved, "interval")
+    incidents = IncidentLog(saved.incidents)
+    incidents.close(sample.times.item(0), "dismissed")
+    for copy in copies(folder.path, "interval"):
+        with suppress(OSError, UserError):
+            state = replace(load_state(copy), incidents=tuple(incidents.incidents))
+            check_state(config, step, state, sample)
+            log.info("resuming from %s, which was learned at this interval", copy)
+            return state
+    log.warning("starting afresh, as the state was learned at an interval of %s", format_duration(saved.step))
+    folder.load_succeeded = False
+    return State(step, incidents=tuple(incidents.incidents))
+
+
+def _initial_state(config: Config, initial: Path, blank: State, sample: Frame) -> State:
     state = replace(load_state(initial), incidents=())  # They belong to the history that it was learned on.
     try:
-        check_state(config, step, state, sample)
+        check_state(config, blank.step, state, sample)
     except UserError as error:
         raise ConfigError(f"{initial}: {error}") from None
     unknown = [name for name, definition in blank.features.items() if state.features.get(name) != definition]
@@ -44,6 +94,4 @@ def starting_state(config: Config, folder: StateFolder, initial: Path | None, sa
     if unknown:
         fate = "are not judged" if config.learning.frozen else "start afresh"
         log.warning("%s knows nothing of these features, which %s: %s", initial, fate, ", ".join(unknown))
-    folder.set_aside("replaced")
-    folder.save(state)
     return state

@@ -39,6 +39,8 @@ function headline(report) {
       return ["Warming up", `Learning what is usual here. Verdicts start in ${duration(report.warmup_left)}.`];
     case "maintenance":
       return ["Maintenance", `Until ${moment(report.maintenance_end)}, nothing is learned, and only what is about to run out is told.`];
+    case "unknown":
+      return ["Unknown", "The agent cannot see the host, so it cannot say that all is well."];
     case "stalled":
       return ["Stalled", `No sample has been taken since ${moment(report.last_sample_time)}.`];
     case "normal": {

@@ -1,0 +1,55 @@
+"""Keep the control socket open, and bring the state folder back if it is deleted."""
+
+import itertools
+import logging
+import os
+import signal
+
+from agent.daemon.judging.monitor import Monitor
+from agent.daemon.storage.checkpoints import Checkpoints
+from agent.daemon.storage.handover import is_made_by_systemd
+from agent.errors import UserError
+from agent.runtime.control import Commands, ControlSocket
+
+BLOCKS_BETWEEN_LOOKS = 3
+
+log = logging.getLogger(__name__)
+
+
+class Caretaker:
+    def __init__(self, checkpoints: Checkpoints, monitor: Monitor, commands: Commands) -> None:
+        self.wants_restart = False
+        self._folder, self._worker, self._monitor = checkpoints.folder, checkpoints.worker, monitor
+        self._socket, self._turns = ControlSocket(self._folder.path, commands), itertools.count(1)
+        self._has_complained = False
+        self._open()
+
+    def look_now_and_then(self) -> None:
+        """Off the loop, as the disk may hang."""
+        if next(self._turns) % BLOCKS_BETWEEN_LOOKS == 0 and self._worker.finish(timeout=0):
+            self._worker.submit(self._look)
+
+    def _look(self) -> None:
+        if self._socket.is_open or self.wants_restart:
+            return
+        if self._folder.is_gone and is_made_by_systemd(self._folder):
+            log.warning("restarting, as %s is gone and only systemd can make it again", self._folder.path)
+            self.wants_restart = True
+            os.kill(os.getpid(), signal.SIGTERM)
+        elif self._open():
+            log.warning("the control socket in %s is open again", self._folder.path)
+            self._monitor.save()
+            self._folder.note_maintenance(self._monitor.snapshot().maintenance_end)
+
+    def _open(self) -> bool:
+        try:
+            self._folder.claim()
+            self._socket.open()
+        except (OSError, UserError) as error:
+            if not self._has_complained:
+                cause = getattr(error, "strerror", error)
+                log.error("maintenance, relearn and reload cannot reach %s: %s", self._folder.path, cause)
+            self._has_complained = True
+        else:
+            self._has_complained = False
+        return not self._has_complained

@@ -1,0 +1,127 @@
+"""What a live agent has learned outlasts what operators and hosts do to it."""
+
+import subprocess
+import sys
+
+import pytest
+
+from agent.store.state_file import load_state, save_state
+from tests.daemon.stage import MEMORY, WARM, of
+from tests.daemon.test_state import learned
+from tests.programs import wait_until
+
+# Runs the script that follows it, on a host that has no thread to give while the file `full` exists.
+SHORT_OF_THREADS = """import os, runpy, sys, threading
+start, full = threading.Thread.start, sys.argv[1]
+def start_or_fail(thread):
+    if os.path.exists(full):
+        raise RuntimeError("can't start new thread")
+    start(thread)
+threading.Thread.start, sys.argv = start_or_fail, sys.argv[3:]
+runpy.run_path(sys.argv[0])"""
+
+
+def rows_learned(path):
+    arrays = load_state(path).arrays
+    return int(arrays["verdict.runs.learned"] + arrays["verdict.runs.waiting"])
+
+
+def test_an_initial_state_is_taken_once_and_again_when_it_changes(stage):
+    save_state(initial := stage.folder / "initial.zip", learned())
+    stage.use_memory(0.52)
+    with stage.agent("--initial-state", initial) as agent:
+        mean = stage.advance(WARM)[of("feature_mean")]
+        agent.stop()
+    assert mean == pytest.approx(0.51, abs=0.002)
+    for change in (initial.touch, initial.unlink):
+        change()
+        with stage.agent("--initial-state", initial) as agent:
+            assert agent.metrics()[of("feature_mean")] == pytest.approx(mean, abs=0.002)
+            agent.stop()
+    assert not list(agent.state_dir.glob("state.replaced-*"))
+
+    save_state(initial, learned(rows=WARM + 1))
+    with stage.agent("--initial-state", initial) as agent:
+        assert agent.metrics()[of("feature_mean")] == pytest.approx(0.5, abs=0.002)
+    assert rows_learned(agent.state_dir / "state.replaced-1.zip") > 2 * WARM
+
+
+def test_an_interval_that_is_changed_back_resumes_and_the_incidents_go_along(stage):
+    with stage.agent() as agent:
+        stage.open_incident()
+        agent.stop()
+    stage.use_memory(0.25)
+    for interval, is_ready in (("5s", 0), ("1s", 1)):
+        with stage.agent(sampling={"interval": interval}) as agent:
+            assert agent.metrics()["hostsigma_ready"] == is_ready
+            assert agent.status()["incidents"][-1]["outcome"] == "dismissed"
+            agent.stop()
+    assert not list(agent.state_dir.glob("*unusable*"))
+
+
+@pytest.mark.parametrize("names", [[], [MEMORY]])
+def test_relearning_keeps_a_copy_that_can_be_started_from(stage, names):
+    with stage.agent() as agent:
+        stage.advance(WARM)
+        assert agent.command("relearn", *names).returncode == 0
+        agent.stop()
+    (copy,) = agent.state_dir.glob("state.*-1.zip")
+    with stage.agent("--initial-state", copy) as agent:
+        assert agent.metrics()[of("feature_expected")] == 0.25
+
+
+@pytest.mark.parametrize("by_reload", [False, True])
+def test_a_config_that_drops_what_was_learned_keeps_a_copy(stage, by_reload):
+    without = {"features": {MEMORY: {"mode": "off"}}}
+    with stage.agent() as agent:
+        stage.advance(WARM)
+        agent.reload(stage.config(verdict={"sensitivity": 2}))
+        assert not list(agent.state_dir.glob("state.*-*"))
+        if by_reload:
+            agent.reload(stage.config(**without))
+        agent.stop()
+    with stage.agent(**without) as agent:
+        agent.stop()
+    (copy,) = agent.state_dir.glob("state.*-*")
+    assert MEMORY in load_state(copy).features
+
+
+def test_an_incident_that_has_ended_stays_so_after_a_kill(stage):
+    with stage.agent() as agent:
+        stage.open_incident()
+        path = agent.state_dir / "state.zip"
+        wait_until(lambda: path.exists() and load_state(path).incidents, "the open incident to be saved")
+        stage.use_memory(0.25)
+        stage.advance(600)
+        wait_until(lambda: "incident 1 ended" in agent.log)
+        wait_until(lambda: load_state(path).incidents[0].end, "its end to be saved", timeout=10)
+    with stage.agent() as agent:
+        assert [incident["outcome"] for incident in agent.status()["incidents"]] == ["recovered"]
+
+
+def test_an_incident_on_a_host_without_threads_costs_nothing_that_was_learned(stage):
+    full = stage.folder / "full"
+    with stage.agent(launcher=[sys.executable, "-c", SHORT_OF_THREADS, full]) as agent:
+        stage.advance(WARM)
+        stage.use_memory(0.9)
+        full.touch()
+        stage.let_pass(90)
+        full.unlink()
+        metrics = agent.metrics()
+        assert (metrics["hostsigma_anomaly"], metrics["hostsigma_state_last_load_successful"]) == (1, 1)
+        wait_until(lambda: "incident 1 opened" in agent.log)
+    assert not list(agent.state_dir.glob("*unusable*"))
+
+
+@pytest.mark.parametrize("how", ["rm -r $0", "rm $0/*", "mv $0 $0.old"])
+def test_a_deleted_folder_comes_back_with_its_socket_its_lock_and_the_maintenance(stage, how):
+    with stage.agent() as agent:
+        stage.advance(WARM)
+        agent.command("maintenance", "10h")
+        subprocess.run(["sh", "-c", how, agent.state_dir], check=True)
+        files = [agent.state_dir / name for name in ("state.zip", "maintenance", "control.sock")]
+        wait_until(lambda: stage.advance(5) and all(file.exists() for file in files), "the files", timeout=20)
+        assert "in maintenance" in agent.command("status").stdout
+        assert "another agent" in agent.command("run", "--listen", "127.0.0.1:0").stderr
+    with stage.agent() as agent:
+        assert (agent.metrics()["hostsigma_ready"], agent.metrics()["hostsigma_maintenance"]) == (1, 1)
