@@ -14,9 +14,17 @@ from agent.schema import Hidden, InSeconds
 from agent.text import aligned, printable
 
 
+class _Dumper(yaml.SafeDumper):
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        """Between double quotes, YAML reads the escapes of `printable` back."""
+        return super().represent_scalar(tag, value, style if value.isprintable() else '"')
+
+
 def dump(settings: object, unless_as_in: object = None) -> str:
     """All keys, or only those that differ from the settings `unless_as_in`."""
-    return yaml.safe_dump(_plain(settings, type(settings), unless_as_in), sort_keys=False, allow_unicode=True)
+    plain = _plain(settings, type(settings), unless_as_in)
+    text = yaml.dump(plain, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def feature_table(features: Mapping[str, FeatureSettings]) -> str:

@@ -18,6 +18,8 @@ from agent.store.state_file import load_state
 
 Settings = TypeVar("Settings", bound=PipelineSettings)
 ORDERLESS_RULES = (ThreeSigmaSettings, DensitySettings, ModelSettings)
+# Windows span minutes, so their size follows the rate. The live agent's most is 1,000 features at 50 ms.
+MAX_VALUES_A_SECOND, MAX_ROWS_A_SECOND = 20_000, 1000
 
 
 def with_rule(settings: Settings, rule: str, **keys: object) -> Settings:
@@ -32,6 +34,7 @@ def with_frozen(settings: Settings, frozen: bool) -> Settings:
 def fitting(settings: Settings, history: History) -> Settings:
     """For independent rows nothing persists or fades, and by default any deviation counts."""
     if history.timed:
+        _check_rate(history)
         return settings
     for name, rule in settings.rules.enabled().items():
         orderless = isinstance(rule, ORDERLESS_RULES)
@@ -41,6 +44,15 @@ def fitting(settings: Settings, history: History) -> Settings:
     features = {"*": everything, **settings.features} | {"*": everything}
     learning = replace(settings.learning, half_life=None, warmup=0, flagged="keep")
     return replace(settings, features=features, learning=learning)
+
+
+def _check_rate(history: History) -> None:
+    if history.step < max(len(history.names) / MAX_VALUES_A_SECOND, 1 / MAX_ROWS_A_SECOND):
+        raise UserError(
+            f"{history.source}: rows of {len(history.names):,} column(s) come every {history.step:.2g}s, and "
+            f"the limit is {MAX_ROWS_A_SECOND:,} rows and {MAX_VALUES_A_SECOND:,} values a second; check the "
+            "times' unit (--time-format), or give a longer --step"
+        )
 
 
 def initial_state(path: Path, settings: PipelineSettings, history: History) -> State:

@@ -20,6 +20,8 @@ def source_name(path: Path) -> str:
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
     """UTF-8, or UTF-16 with its byte-order mark. The path `-` is standard input."""
+    if str(path) == "-" and sys.stdin is None:
+        raise UserError("standard input is closed")
     with ExitStack() as stack:
         binary: Any = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
         try:

@@ -69,7 +69,9 @@ def review_order(spool: Spool, source: str, note: Callable[[str], None]) -> None
         note("the rows are newest first, and are read oldest first")
     elif spool.backward_steps:
         note(f"the time goes back {spool.backward_steps:,} time(s); the rows are read in time order")
-    if repeats := spool.given - spool.rows:
+    if spool.rewound:
+        note(f"skipped {spool.rewound:,} row(s) that go through a stretch again, as when a clock is set back")
+    if repeats := spool.given - spool.rewound - spool.rows:
         note(f"skipped {repeats:,} row(s) that repeat a time, {spool.clashes:,} with other values")
 
 

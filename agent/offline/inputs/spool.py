@@ -13,6 +13,7 @@ import numpy as np
 
 from agent.errors import UserError
 from agent.frame import Array, Frame
+from agent.offline.inputs.rewinds import MOST_BACKWARD_SHARE, rewound
 
 MICROSECONDS = 1e6
 BLOCK_CELLS = 2**16
@@ -31,7 +32,7 @@ class Spool:
         weakref.finalize(self, self._file.close)
         self._layouts: dict[tuple[str, ...], int] = {}
         self._blocks: list[tuple[int, int, int, int]] = []  # Offset, rows, columns and layout.
-        self.rows = self.clashes = self.backward_steps = 0
+        self.rows = self.clashes = self.backward_steps = self.rewound = 0
         self.first = self.last = -math.inf
         self._is_ordered = True
         for frame in frames:
@@ -81,6 +82,16 @@ class Spool:
             cells = self._read(offset, rows * (1 + columns))
             yield cells[:rows], cells[rows:].reshape(rows, columns), layout
 
+    def _unless_rewound(self) -> Iterator[Block]:
+        if not 0 < self.backward_steps <= MOST_BACKWARD_SHARE * self.rows:
+            yield from self._stored()
+            return
+        kept = ~rewound(np.concatenate(list(self.times())))
+        self.rewound = int(np.count_nonzero(~kept))
+        for times, values, layout in self._stored():
+            here, kept = kept[: len(times)], kept[len(times) :]
+            yield times[here], values[here], layout
+
     def _sort(self) -> None:
         """Through a temporary SQLite database, which also lives on disk."""
         import sqlite3
@@ -92,7 +103,7 @@ class Spool:
         try:
             with closing(sqlite3.connect("")) as database:
                 database.execute("CREATE TABLE rows (time INTEGER PRIMARY KEY, layout, cells, clashes)")
-                for times, values, layout in self._stored():
+                for times, values, layout in self._unless_rewound():
                     keys = np.rint(times * MICROSECONDS).astype(np.int64).tolist()
                     database.executemany(insert, zip(keys, repeat(layout), map(np.ndarray.tobytes, values)))
                 (self.clashes,) = database.execute("SELECT sum(clashes) FROM rows").fetchone()
