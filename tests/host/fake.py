@@ -1,6 +1,8 @@
 """A /proc and /sys made of plain files, laid out as Linux 6 has them."""
 
 import os
+import re
+import zlib
 from collections import Counter
 
 CPU = ["user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal", "guest", "guest_nice"]
@@ -34,8 +36,26 @@ class FakeHost:
         (self.sysfs / "class/block" / name.replace("/", "!") / entry).mkdir(parents=True, exist_ok=True)
         return self.disks.setdefault(name, Counter())
 
-    def add_mount(self, path, device, kind="ext4"):
-        self.mounts.append((device, str(path).replace(" ", r"\040"), kind))
+    def add_mount(self, path, source, kind="ext4", flags="rw", superblock="rw", parent=1):
+        """Returns its id. `flags` are the mount's own, and `superblock` has the filesystem's."""
+        point = re.sub(r"[ \t\n\\]", lambda odd: f"\\{ord(odd[0]):03o}", str(path))
+        mount_id, minor = 20 + len(self.mounts), zlib.crc32(source.encode()) % 2**20
+        of_mount = f"{mount_id} {parent} 8:{minor} / {point} {flags},relatime shared:{mount_id}"
+        old_flags = "ro" if "ro" in (flags, superblock) else "rw"
+        self.mounts.append(
+            {
+                "mountinfo": f"{of_mount} - {kind} {source} {superblock},errors=remount-ro",
+                "mounts": f"{source} {point} {kind} {old_flags},relatime 0 0",
+            }
+        )
+        return mount_id
+
+    def add_arc(self, **figures):
+        """ZFS's statistics, with rows whose names end or start like those that matter."""
+        rows = {"c": 7, "compressed_size": 7, **figures, "l2_size": 7, "size_other": 7}
+        (folder := self.procfs / "spl/kstat/zfs").mkdir(parents=True, exist_ok=True)
+        heading = f"9 1 0x01 147 39984 5 6\n{'name':31} type data\n"
+        (folder / "arcstats").write_text(heading + "".join(f"{k:31} 4    {v}\n" for k, v in rows.items()))
 
     def write(self):
         for name, lines in self._files().items():
@@ -77,7 +97,7 @@ class FakeHost:
                 *(f"{name:>6}: {_row(io, INTERFACE, 7)}" for name, io in self.interfaces.items()),
             ],
             "diskstats": [f"   8       0 {name} {_row(io, DISK)}" for name, io in self.disks.items()],
-            "self/mounts": [f"{device} {path} {kind} rw,relatime 0 0" for device, path, kind in self.mounts],
+            **{f"self/{table}": [rows[table] for rows in self.mounts] for table in ("mountinfo", "mounts")},
         }
 
 

@@ -13,6 +13,7 @@ from agent.sources.host.settings import DeviceSettings
 
 USED, INODES = "filesystem_used_ratio", "filesystem_inodes_used_ratio"
 ROUND = 15
+APART = DeviceSettings(separate=True)
 
 
 @pytest.fixture
@@ -87,6 +88,62 @@ def test_mounts_are_kept_apart_unless_the_config_says_no(rig, mounts, tmp_path, 
     rig.start(filesystems=load(path, Config).sampling.filesystems)
     row = rig.tick()
     assert (apart(row), row[USED]) == (chosen, 0.2)
+
+
+@pytest.mark.parametrize("choice", [{}, {"include": ("*",)}])
+@pytest.mark.parametrize("flags", ["rw", "ro"], ids=["plain", "ProtectSystem=strict"])
+def test_what_cannot_fill_is_not_full(rig, mounts, choice, flags):
+    rig.host.add_mount("/", "composefs", "overlay", "ro", superblock="ro")
+    rig.host.add_mount("/archive", "/dev/sdb", "xfs", "ro", superblock="ro")
+    rig.host.add_mount("/tank/.zfs/snapshot/monday", "tank@monday", "zfs", "ro", superblock="ro")
+    rig.host.add_mount("/var", "/dev/sda4", "xfs", flags)
+    mounts.update({"/": 100, "/archive": 100, "/tank/.zfs/snapshot/monday": 100, "/var": 50})
+    rig.start(filesystems=DeviceSettings(**choice, separate=True))
+    row = rig.tick()
+    assert (row[USED], apart(row)) == (0.5, {"/var"})
+
+
+def test_a_volume_is_watched_once_it_is_writable(rig, mounts):
+    rig.host.add_mount("/data", "/dev/sdb", flags="ro", superblock="ro")
+    mounts["/data"] = 70
+    rig.start(filesystems=APART)
+    assert math.isnan(rig.tick()[USED])
+    rig.host.mounts.clear()
+    rig.host.add_mount("/data", "/dev/sdb")
+    assert rig.run(ROUND + 1)[f"/data:{USED}"] == 0.7
+
+
+@pytest.mark.parametrize(("below", "above", "chosen"), [("rw", "ro", set()), ("ro", "rw", {"/data"})])
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_of_mounts_on_one_point_the_top_one_counts(rig, mounts, below, above, chosen, is_moved):
+    lower = rig.host.add_mount("/data", "/dev/sdb", superblock=below)
+    rig.host.add_mount("/data", "/dev/sdc", superblock=above, parent=lower)
+    if is_moved:
+        rig.host.mounts.reverse()
+    mounts["/data"] = 100
+    assert apart(rig.start(filesystems=APART)) == chosen
+
+
+def test_a_covered_disk_is_watched_where_it_shows(rig, mounts):
+    rig.host.add_mount("/a/b", "/dev/sdb")
+    cover = rig.host.add_mount("/a", "/dev/sdc")
+    rig.host.add_mount("/a/b/c", "/dev/sdd", parent=cover)
+    rig.host.add_mount("/bound/again", "/dev/sdb")
+    rig.host.add_mount("/late/moved", "/dev/sde", parent=rig.host.add_mount("/late", "/dev/sdf"))
+    rig.host.mounts[-2:] = reversed(rig.host.mounts[-2:])
+    mounts.update(dict.fromkeys(["/a", "/a/b/c", "/bound/again", "/late", "/late/moved"], 10))
+    assert apart(rig.start(filesystems=APART)) == set(mounts)
+
+
+@pytest.mark.parametrize("absent", ["mounts", "mountinfo"])
+def test_odd_mount_points_are_found_in_either_table(rig, mounts, absent):
+    mount(rig, mounts, dict.fromkeys(["/a - b", "/tab\t", "/new\nline", "/back\\040slash", "/é\x1c"], 30))
+    rig.host.write()
+    (rig.host.procfs / "self" / absent).unlink()
+    rig.host.write = lambda: None
+    rig.start(filesystems=APART)
+    row = rig.tick()
+    assert {point: row[f"{point}:{USED}"] for point in apart(row)} == dict.fromkeys(mounts, 0.3)
 
 
 def test_the_fullest_mount_counts_and_a_private_one_is_no_fault(rig, mounts):
