@@ -55,6 +55,86 @@ def test_a_write_counts_once(rig, entry):
     assert rig.tick()["disk_write_bytes_per_second"] == 2**20
 
 
+def enslave(rig, name, master):
+    (rig.host.sysfs / "class/net" / name / "master").symlink_to(f"../{master}")
+
+
+@pytest.mark.parametrize(
+    ("master", "is_card", "slaves"),
+    [
+        ("eth0", True, {"enP7s1": 90}),
+        ("ens10", True, {"ens10nsby": 10, "ens11": 90}),
+        ("bond0", False, {"eno1": 30, "eno2": 70}),
+    ],
+    ids=["netvsc", "net_failover", "bond, team or bridge"],
+)
+def test_a_card_under_a_master_counts_once(rig, master, is_card, slaves):
+    """Checked against Linux's netvsc_drv.c, net_failover.c and failover.c.
+
+    Those masters have a parent device, and link their slaves with netdev_master_upper_dev_link.
+    netvsc adds the function's bytes to its own.
+    """
+    rig.host.add_interface(master, is_card)
+    (rig.host.sysfs / "class/net" / master).mkdir(parents=True, exist_ok=True)
+    for name in slaves:
+        rig.host.add_interface(name)
+        enslave(rig, name, master)
+    rig.start(network=APART)
+    row = received_by(rig, **{master: 100}, **slaves)
+    assert row[RECEIVED] == 100
+    assert (f"{master}:{RECEIVED}" in row) == is_card
+
+
+def test_a_function_that_is_seen_before_it_joins_never_counts(rig):
+    rig.host.add_interface("eth0")
+    rig.start()
+    rig.host.add_interface("eth1")
+    received_by(rig, eth0=100)
+    enslave(rig, "eth1", "eth0")
+    assert [received_by(rig, eth0=100, eth1=90)[RECEIVED] for _ in range(3)] == [100] * 3
+
+
+@pytest.mark.parametrize(
+    ("attribute", "text", "total"),
+    [
+        ("uevent", "DEVTYPE=dsa\nINTERFACE=other", 100),
+        ("phys_port_name", "pf0vf12", 100),
+        ("phys_port_name", "c1pf0sf3", 100),
+        ("phys_port_name", "p1", 107),
+        ("uevent", "DEVTYPE=wlan\nINTERFACE=other", 107),
+        ("parent", "eth0", 107),
+    ],
+)
+def test_ports_behind_a_card_do_not_count(rig, attribute, text, total):
+    """Checked against Linux's net/dsa/user.c, devlink's port names and networking/representors.rst.
+
+    An InfiniBand child, which has a `parent`, counts only its own traffic (ipoib_ib.c).
+    """
+    rig.host.add_interface("eth0")
+    rig.host.add_interface("other")
+    (rig.host.sysfs / "class/net/other" / attribute).write_text(f"{text}\n")
+    rig.start()
+    assert received_by(rig, eth0=100, other=7)[RECEIVED] == total
+
+
+@pytest.mark.parametrize("disk_counts", [True, False], ids=["Linux 6.2", "Linux 6.1"])
+@pytest.mark.parametrize("include", [(), ("nvme?n?",)])
+def test_an_nvme_disk_with_paths_counts_once(rig, disk_counts, include):
+    """Checked against Linux's nvme/host/core.c, which names the paths, and multipath.c.
+
+    The disk itself has counted since "nvme-multipath: support io stats on the mpath device".
+    """
+    sectors = {"nvme1n2": 30 * disk_counts, "nvme1c1n2": 10, "nvme1c4n2": 20, "nvme1n1": 0, "nvme0n1": 5}
+    for name in sectors:
+        rig.host.add_disk(name)
+    rig.start(disks=DeviceSettings(include, separate=True))
+    for name, count in sectors.items():
+        rig.host.disks[name]["write_sectors"] += count
+    row = rig.tick()
+    written = {name.partition("disk_")[0]: row[name] / 512 for name in row if "disk_write_bytes" in name}
+    assert written == {"": 35, "nvme0n1:": 5, "nvme1n1:": 0, "nvme1n2:": 30}
+
+
 def test_busy_time_is_the_worst_disks_and_latency_the_average_operations(rig):
     slow, quick = rig.host.add_disk("sda"), rig.host.add_disk("sdb")
     rig.start(disks=APART)

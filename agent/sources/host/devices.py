@@ -20,22 +20,31 @@ def matches_any(name: str, patterns: Sequence[str]) -> bool:
 
 
 class Chooser:
-    """Looks each device up once, as a host may have thousands."""
+    """Looks a device up only when it is new, as a host may have thousands."""
 
     def __init__(self, settings: DeviceSettings, kind_of: Callable[[str], Kind]) -> None:
         self._settings, self._kind_of = settings, kind_of
         self._kinds: dict[str, Kind] = {}
+        self._new_hardware: set[str] = set()
         self._wanted = Kind.VIRTUAL
         self._chosen: list[str] = []
 
     def choose(self, devices: Mapping[str, object]) -> list[str]:
-        if devices.keys() != self._kinds.keys():
-            self._kinds = {name: self._kinds.get(name) or self._look_up(name) for name in devices}
+        if self._new_hardware or devices.keys() != self._kinds.keys():
+            # A card appears a moment before it joins its master. A second look precedes its first rate.
+            self._kinds.update({name: self._look_up(name) for name in self._new_hardware})
+            self._new_hardware.clear()
+            self._kinds = {name: self._kinds.get(name) or self._first_look(name) for name in devices}
             if Kind.HARDWARE in self._kinds.values():
                 self._wanted = Kind.HARDWARE  # For good: a host whose only card drops out is no container.
             wanted = [name for name, kind in self._kinds.items() if kind is self._wanted]
             self._chosen = [name for name in wanted if not matches_any(name, self._settings.exclude)]
         return self._chosen
+
+    def _first_look(self, name: str) -> Kind:
+        if (kind := self._look_up(name)) is Kind.HARDWARE:
+            self._new_hardware.add(name)
+        return kind
 
     def _look_up(self, name: str) -> Kind:
         if self._settings.include:

@@ -1,13 +1,18 @@
 """Traffic, latency and busy time of block devices."""
 
+import re
 from collections.abc import Sequence
 from math import isnan, nan
+from operator import add
+from typing import Any
 
 import psutil
 
 from agent.sources.host.collector import Context, Reading
 from agent.sources.host.devices import Chooser, Kind, summed, with_devices
 from agent.sources.host.rates import Counters, Rates
+
+NVME_PATH = re.compile(r"(nvme\d+)c\d+(n\d+)")  # nvme0c1n2 is the hidden way to nvme0n2 by controller 1.
 
 
 class Disks:
@@ -26,6 +31,8 @@ class Disks:
         self._rates = Rates(self._read, context)
 
     def _kind_of(self, name: str) -> Kind:
+        if NVME_PATH.fullmatch(name):
+            return Kind.IGNORED
         folder = self._sysfs / "class/block" / name.replace("/", "!")  # As in cciss!c0d0.
         if (folder / "device").exists():
             return Kind.HARDWARE
@@ -33,18 +40,14 @@ class Disks:
         return Kind.IGNORED if is_no_disk else Kind.VIRTUAL
 
     def _read(self) -> Counters:
-        disks, counters = psutil.disk_io_counters(perdisk=True, nowrap=False), {}
-        for name in self._chooser.choose(disks):
-            io = disks[name]
-            waited = io.read_time + io.write_time
-            counters[name] = (
-                io.read_bytes,
-                io.write_bytes,
-                io.read_count,
-                io.write_count,
-                waited,
-                io.busy_time,
-            )
+        disks = psutil.disk_io_counters(perdisk=True, nowrap=False)
+        counters = {name: _counters(disks[name]) for name in self._chooser.choose(disks)}
+        # Before Linux 6.2 an NVMe disk with paths stays at 0, and only they count its traffic.
+        if unused := {name for name in counters if name.startswith("nvme") and not any(counters[name])}:
+            for name, io in disks.items():
+                path = NVME_PATH.fullmatch(name)
+                if path and name not in counters and (disk := path[1] + path[2]) in unused:
+                    counters[disk] = tuple(map(add, counters[disk], _counters(io)))
         return counters
 
     def collect(self) -> Reading:
@@ -56,6 +59,11 @@ class Disks:
         if not self._separate:
             return Reading(values)
         return with_devices(values, self._rates.counters, {name: _features(*rates[name]) for name in rates})
+
+
+def _counters(io: Any) -> Sequence[float]:
+    waited = io.read_time + io.write_time
+    return io.read_bytes, io.write_bytes, io.read_count, io.write_count, waited, io.busy_time
 
 
 def _features(*rates: float) -> Sequence[float]:

@@ -1,12 +1,16 @@
 """Traffic and trouble on the network."""
 
 import os
+import re
 from math import nan
+from pathlib import Path
 
 from agent.sources.host.collector import Context, Reading
 from agent.sources.host.devices import Chooser, Kind, summed, with_devices
 from agent.sources.host.procfs import ProcFile
 from agent.sources.host.rates import Counters, Rates
+
+REPRESENTOR_PORT = re.compile(rb"([cp]\d+)?pf\d+")  # As in pf0vf1. The uplink is p0.
 
 
 class Network:
@@ -26,8 +30,9 @@ class Network:
         self._rates = Rates(self._read, context)
 
     def _kind_of(self, name: str) -> Kind:
-        if (self._sysfs / "class/net" / name / "device").exists():
-            return Kind.HARDWARE
+        folder = self._sysfs / "class/net" / name
+        if (folder / "device").exists():
+            return Kind.VIRTUAL if _repeats_another_card(folder) else Kind.HARDWARE
         return Kind.IGNORED if name == "lo" else Kind.VIRTUAL
 
     def _read(self) -> Counters:
@@ -48,6 +53,24 @@ class Network:
         rates = self._rates.per_second()
         values = summed(rates.values(), len(self.FEATURES))
         return with_devices(values, self._rates.counters, rates) if self._separate else Reading(values)
+
+
+def _repeats_another_card(folder: Path) -> bool:
+    return (
+        # A virtual function under netvsc or net_failover. A bond, team or bridge has no `device`.
+        (folder / "master/device").exists()
+        # A port of a built-in switch, which the host reaches through a card.
+        or b"DEVTYPE=dsa" in _attribute(folder / "uevent").split()
+        # The host's end of a function's link to the switch inside a card.
+        or bool(REPRESENTOR_PORT.match(_attribute(folder / "phys_port_name")))
+    )
+
+
+def _attribute(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError:  # Most drivers refuse to name a port.
+        return b""
 
 
 class Tcp:
