@@ -1,12 +1,13 @@
 """Memory, swap space and paging."""
 
 import os
+import re
 from math import nan
 
 import psutil
 
 from agent.sources.host.collector import Context, Reading
-from agent.sources.host.procfs import FileCounters
+from agent.sources.host.procfs import FileCounters, ProcFile
 
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 
@@ -15,11 +16,37 @@ class Memory:
     FEATURES = ("memory_used_ratio",)
 
     def __init__(self, context: Context) -> None:
-        pass
+        procfs = context.settings.procfs
+        self._meminfo = ProcFile(procfs / "meminfo")
+        self._arcstats = ProcFile(procfs / "spl/kstat/zfs/arcstats")
+        # LXCFS lays a container's figures over meminfo. The ARC and the huge pages stay the host's.
+        self._is_whole_host = not os.path.ismount(procfs / "meminfo")
 
     def collect(self) -> Reading:
         memory = psutil.virtual_memory()  # The meaning of its `used` depends on psutil's version.
-        return Reading((1 - memory.available / memory.total,))
+        available, total = memory.available, memory.total
+        if self._is_whole_host:
+            available += self._freeable_arc_bytes()
+            total -= self._huge_page_bytes()
+        return Reading((max(1 - available / total, 0.0),))
+
+    def _freeable_arc_bytes(self) -> int:
+        """ZFS's cache shrinks on demand, down to c_min, but the kernel does not call it available."""
+        stats = self._arcstats.read_if_offered()
+        return max(_figure(stats, b"size") - _figure(stats, b"c_min"), 0)
+
+    def _huge_page_bytes(self) -> int:
+        """The pool is set aside: in use or not, it can neither run short nor help when the rest does."""
+        meminfo = self._meminfo.read()
+        if of_all_sizes := _figure(meminfo, b"Hugetlb:"):  # From Linux 4.16.
+            return of_all_sizes * 1024
+        return _figure(meminfo, b"HugePages_Total:") * _figure(meminfo, b"Hugepagesize:") * 1024
+
+
+def _figure(table: bytes, name: bytes) -> int:
+    """The last number in the named row, as arcstats puts a type before it. Without the row, 0."""
+    row = re.search(rb"\n%b\s+(?:\d+ +)?(\d+)" % name, b"\n" + table)
+    return int(row[1]) if row else 0
 
 
 class Swap:
