@@ -86,6 +86,15 @@ def test_memory_names_three_and_counts_shared_pages_for_none(proc):
     assert third == ("third", 31, None, 0.05)
 
 
+@pytest.mark.parametrize("resource", ["cpu", "memory"])
+@pytest.mark.parametrize("procfs", ["proc", "proc/net", "absent"])
+def test_a_procfs_without_processes_names_none(rig, proc, monkeypatch, resource, procfs):
+    proc.end(1)
+    proc.meanwhile = lambda: None
+    monkeypatch.setattr(psutil, "PROCFS_PATH", str(rig.host.root / procfs))
+    assert top(resource) == []
+
+
 @contextmanager
 def spinning(folder):
     (folder / "test-hog").symlink_to(shutil.which("bash"))

@@ -65,7 +65,7 @@ def _cpu_shares() -> dict[int, tuple[str, float]]:
 
 def _cpu_uses() -> dict[int, _CpuUse]:
     uses = {}
-    for pid in psutil.pids():
+    for pid in _pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             with process.oneshot():
@@ -77,12 +77,25 @@ def _cpu_uses() -> dict[int, _CpuUse]:
 
 def _memory_shares() -> dict[int, tuple[str, float]]:
     """Pages of files and shared memory are left out, or a pool of workers would count them many times."""
-    total, shares = psutil.virtual_memory().total, {}
-    for pid in psutil.pids():
+    sizes = {}
+    for pid in _pids():
         with suppress(psutil.Error, OSError):
             memory = psutil.Process(pid).memory_info()
-            shares[pid] = _name(pid), (memory.rss - memory.shared) / total
-    return shares
+            sizes[pid] = _name(pid), memory.rss - memory.shared
+    if not sizes:
+        return {}
+    total = psutil.virtual_memory().total
+    return {pid: (name, size / total) for pid, (name, size) in sizes.items()}
+
+
+def _pids() -> list[int]:
+    """psutil's own listing fails where there is no process to see."""
+    try:
+        return sorted(
+            int(entry.name) for entry in Path(psutil.PROCFS_PATH).iterdir() if entry.name.isdecimal()
+        )
+    except OSError:
+        return []
 
 
 def _read(pid: int, file: str) -> str:
