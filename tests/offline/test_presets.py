@@ -1,15 +1,18 @@
 """The presets, against a real Prometheus."""
 
 import time
+from urllib.parse import quote_plus
 
 import numpy as np
+import psutil
 import pytest
 
 from agent.sources.host.sampler import FEATURE_NAMES, HostSampler
 from agent.sources.host.settings import SamplingSettings
 from agent.sources.prometheus.client import Prometheus, PrometheusSettings
 from agent.sources.prometheus.presets import PRESETS, preset_queries
-from tests.programs import backfill, node_exporter, prometheus, scraping, wait_until
+from tests.host.fake import FakeHost
+from tests.programs import _serving, backfill, node_exporter, prometheus, scraping, wait_until
 
 START = 1_700_000_000
 SHORT = START + 15 * np.arange(40)
@@ -59,11 +62,80 @@ def node_series():
             yield gauge(f"filesystem_{name}_bytes", value, device=device, fstype=kind, mountpoint=f"/{kind}")
 
 
+def cards(*interfaces):
+    """Each is a name, a rate, and unless the netclass collector is off, an address and flags."""
+    for device, rate, *netclass in interfaces:
+        yield "network_receive_bytes_total", {"device": device}, rate * (SHORT - START)
+        if netclass:
+            yield "network_info", {"device": device, "address": netclass[0]}, 1
+            yield "network_flags", {"device": device}, netclass[1]
+
+
+def disks(**rates):
+    for device, rate in rates.items():
+        yield "disk_written_bytes_total", {"device": device}, rate * (SHORT - START)
+
+
+def mounts(*table):
+    """Each is a device, a point, node_exporter's read-only flag, and the percentage that is free."""
+    for device, point, flag, free in table:
+        labels = {"device": device, "mountpoint": point, "fstype": "ext4"}
+        yield "filesystem_readonly", labels, flag
+        yield from ((f"filesystem_{name}", labels, 100) for name in ("size_bytes", "files"))
+        yield from (
+            (f"filesystem_{name}", labels, free) for name in ("free_bytes", "avail_bytes", "files_free")
+        )
+
+
+def memory(available, **others):
+    figures = {"memory_MemTotal_bytes": 100, "memory_MemAvailable_bytes": available, **others}
+    return [(name, {}, value) for name, value in figures.items()]
+
+
+UP, SLAVE, MASTER = 0x1003, 0x1803, 0x1403
+RECEIVED, WRITTEN = "network_receive_bytes_per_second", "disk_write_bytes_per_second"
+MEMORY, SPACE, INODES = "memory_used_ratio", "filesystem_used_ratio", "filesystem_inodes_used_ratio"
+IMAGE, HALF_FULL = ("/dev/sda2", "/", 1, 0), ("/dev/sda4", "/var", 0, 50)
+PLATFORMS = {
+    "Azure": (RECEIVED, 100, cards(("eth0", 100, "a", UP), ("enP7s1", 90, "a", SLAVE))),
+    "Azure, kernel's names": (RECEIVED, 100, cards(("eth0", 100, "a", UP), ("eth1", 90, "a", SLAVE))),
+    "Azure, no netclass": (RECEIVED, 100, cards(("eth0", 100), ("enP7s1", 90))),
+    "a card named as on Azure": (RECEIVED, 190, cards(("eth0", 100, "a", UP), ("enP7s1", 90, "b", UP))),
+    "net_failover": (RECEIVED, 100, cards(("ens10", 100), ("ens10nsby", 10), ("ens11", 90))),
+    "bond": (RECEIVED, 9, cards(("bond0", 9, "a", MASTER), ("eth0", 2, "a", SLAVE), ("eth1", 7, "a", SLAVE))),
+    "team": (RECEIVED, 9, cards(("team0", 9, "a", UP), ("eth0", 2, "a", UP), ("eth1", 7, "a", UP))),
+    "representor": (RECEIVED, 100, cards(("ens1f0np0", 100), ("ens1f0npf0vf1", 90))),
+    "InfiniBand partition": (RECEIVED, 107, cards(("ib0", 100), ("ib0.8001", 7))),
+    "NVMe paths": (WRITTEN, 35, disks(nvme1n2=30, nvme1c1n2=10, nvme1c4n2=20, nvme0n1=5)),
+    "NVMe paths, Linux 6.1": (WRITTEN, 35, disks(nvme1n2=0, nvme1c1n2=10, nvme1c4n2=20, nvme0n1=5)),
+    "ZFS": (MEMORY, 0.25, memory(25, zfs_arc_size=53, zfs_arc_c_min=3)),
+    "ZFS, cold": (MEMORY, 0.75, memory(25, zfs_arc_size=1, zfs_arc_c_min=3)),
+    "ZFS, from a container": (MEMORY, 0.75, memory(25, zfs_arc_size=400, zfs_arc_c_min=3)),
+    "huge pages": (MEMORY, 0.6, memory(4, memory_Hugetlb_bytes=90)),
+    "huge pages, Linux 4.15": (
+        MEMORY,
+        0.6,
+        memory(4, memory_HugePages_Total=45, memory_Hugepagesize_bytes=2),
+    ),
+    "read-only root": (SPACE, 0.5, mounts(IMAGE, HALF_FULL)),
+    "read-only root, inodes": (INODES, 0.5, mounts(IMAGE, HALF_FULL)),
+    "sandbox, all read-only": (SPACE, 1, mounts(IMAGE, ("/dev/sda4", "/var", 1, 50))),
+    "sandbox, a writable bind": (SPACE, 1, mounts(IMAGE, HALF_FULL, ("/dev/sda2", "/var/tmp", 0, 0))),
+    "sandbox, a disk fills": (SPACE, 0.9, mounts(("/dev/sda2", "/", 1, np.arange(49, 9, -1)), HALF_FULL)),
+}
+
+
+def platform_series():
+    for host, (_, _, series) in PLATFORMS.items():
+        for name, labels, values in series:
+            yield f"node_{name}", {"instance": host, **labels}, SHORT, np.broadcast_to(values, SHORT.shape)
+
+
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prometheus")
     own = ("hostsigma_feature_value", WEB | {"feature": "cpu_busy_ratio"}, SHORT, np.full(len(SHORT), 0.25))
-    backfill(folder, [own, *sorted(node_series(), key=lambda one: one[0])])
+    backfill(folder, [own, *sorted([*node_series(), *platform_series()], key=lambda one: one[0])])
     with prometheus(folder) as server:
         yield server.url
 
@@ -96,9 +168,27 @@ def test_the_preset_means_what_the_agent_means(cli, url):
         assert cli("inspect", url, *options, *span).json["features"][name]["max"] == pytest.approx(value)
 
 
+@pytest.mark.parametrize("host", PLATFORMS)
+def test_the_preset_is_right_on_each_platform(url, host):
+    """Checked against node_exporter's filesystem_linux.go and netclass_linux.go, and Linux's netvsc_drv.c.
+
+    The read-only flag is up if the mount or its superblock says so, in init's table or failing that its own.
+    netvsc sets IFF_SLAVE on its function, and net_failover does not.
+    """
+    feature, expected, _ = PLATFORMS[host]
+    reply = Prometheus(PrometheusSettings(url)).query(preset_queries("node_exporter")[feature], SHORT[-1])
+    found = [series.values[0] for series in reply.series if series.labels["instance"] == host]
+    assert found == pytest.approx([expected])
+
+
+def test_each_query_fits_the_request_line_of_a_proxy():
+    queries = preset_queries("node_exporter", 'job="node",instance="web-1.eu-west-1.example.com:9100"')
+    assert max(len(quote_plus(query)) for query in queries.values()) < 7500  # nginx and Apache take 8 KiB.
+
+
 def test_the_preset_finds_in_a_real_node_exporter_what_the_agent_finds(tmp_path):
     assert all(tuple(preset) == FEATURE_NAMES for preset in PRESETS.values())
-    used = "cpu diskstats filesystem loadavg meminfo netdev netstat pressure stat vmstat"
+    used = "cpu diskstats filesystem loadavg meminfo netclass netdev netstat pressure stat vmstat"
     sampler = HostSampler(SamplingSettings())
     ours = dict(zip(*sampler.sample(), strict=True))
     with (
@@ -117,3 +207,24 @@ def test_the_preset_finds_in_a_real_node_exporter_what_the_agent_finds(tmp_path)
     # These depend on what the kernel offers, on the mounts, and on whether a disk was used just now.
     optional = ("swap_used", "pressure_", "filesystem_", "disk_latency")
     assert [name for name in FEATURE_NAMES if name not in theirs and not name.startswith(optional)] == []
+
+
+def test_the_preset_reads_zfs_and_huge_pages_as_the_agent_does(tmp_path, monkeypatch):
+    host = FakeHost(tmp_path)
+    host.memory.update(MemAvailable=100, Hugetlb=200)
+    host.add_arc(size=550 * 1024, c_min=50 * 1024)
+    host.write()
+    monkeypatch.setattr(psutil, "PROCFS_PATH", "/proc")  # To be restored after the sampler has moved it.
+    ours = dict(zip(*HostSampler(SamplingSettings(procfs=host.procfs)).sample(), strict=True))[MEMORY]
+    flags = (
+        "--collector.disable-defaults",
+        "--collector.meminfo",
+        "--collector.zfs",
+        f"--path.procfs={host.procfs}",
+    )
+    with (
+        _serving(tmp_path, "prometheus-node-exporter", *flags, ready_path="/") as exporter,
+        prometheus(tmp_path, scraping(node=[exporter.address])) as server,
+    ):
+        [(_, theirs)] = wait_until(lambda: server.query(preset_queries("node_exporter")[MEMORY]), "a scrape")
+    assert theirs == ours == 0.25
