@@ -1,8 +1,11 @@
 """What endpoints and quick commands cost, with 33 features and with 500: `python benchmarks/serving.py`.
 
-The agent samples every 50 ms, so that the page's history fills in 90 s.
+The agent samples every 50 ms, so that the page's history fills in 90 s. Last comes the time that a scrape
+takes behind a crowd of wrong passwords.
 """
 
+import base64
+import http.client
 import resource
 import statistics
 import sys
@@ -10,8 +13,11 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
+
+import bcrypt
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -20,6 +26,7 @@ from agent.daemon.judging.curves import KEPT_POINTS
 from tests.agents import QUICK, Agent, hostsigma, running_agent
 
 REPEATS = 9
+GUESSES, BCRYPT_COST = 300, 10
 MANY = {f"extra_{number}": f"cpu_busy_ratio * {number + 1}" for number in range(467)}
 
 
@@ -61,6 +68,32 @@ def measure(agent: Agent) -> None:
         print(f"  {command[0]:14}{median_ms(children_seconds, partial(hostsigma, *command)):7.1f} ms of CPU")
 
 
+def scrape_behind_guesses(agent: Agent, password: str) -> float:
+    """In seconds, from the guessers' own address."""
+
+    def send(password: str) -> http.client.HTTPConnection:
+        connection = held.enter_context(closing(http.client.HTTPConnection(agent.address, timeout=60)))
+        credentials = base64.b64encode(f"prometheus:{password}".encode()).decode()
+        connection.request("GET", "/metrics", headers={"Authorization": f"Basic {credentials}"})
+        return connection
+
+    with ExitStack() as held:
+        for number in range(GUESSES):
+            send(f"guess {number} at {time.time()}")
+        started = time.monotonic()
+        assert send(password).getresponse().status == http.HTTPStatus.OK
+        return time.monotonic() - started
+
+
+def measure_guessing(folder: Path) -> None:
+    (folder / "token").write_text("token")
+    users = {"prometheus": bcrypt.hashpw(b"right", bcrypt.gensalt(BCRYPT_COST)).decode()}
+    print(f"A scrape behind {GUESSES} wrong passwords")
+    with running_agent(folder, {"web": {"basic_auth_users": users, "bearer_token_file": "token"}}) as agent:
+        for kind, password in {"new password": "right", "known one": "right", "token": "token"}.items():
+            print(f"  {kind:14}{1000 * scrape_behind_guesses(agent, password):7.1f} ms")
+
+
 if __name__ == "__main__":
     for derived in ({}, MANY):
         with (
@@ -68,3 +101,5 @@ if __name__ == "__main__":
             running_agent(Path(name), QUICK | {"derived": derived}) as agent,
         ):
             measure(agent)
+    with tempfile.TemporaryDirectory() as name:
+        measure_guessing(Path(name))

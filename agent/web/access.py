@@ -1,33 +1,30 @@
-"""Who may connect, and who may see more than the metrics."""
+"""Who is admitted: by certificate, token or password."""
 
 import base64
-import hashlib
 import hmac
-import ipaddress
-import socket
 import ssl
-import threading
+from contextlib import AbstractContextManager
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from agent.errors import ConfigError
+from agent.web.passwords import Passwords
 from agent.web.settings import ServerSettings, TlsSettings
 
 MAX_TOKEN_BYTES = 4096
-BCRYPT_BYTES = 72  # It ignores the rest of a password.
 
 
 class Access:
     """Reads the files that the settings name, so a fault in them shows before anything is served."""
 
-    def __init__(self, settings: ServerSettings) -> None:
-        self._tls = settings.tls_server_config
+    def __init__(self, settings: ServerSettings, earlier: "Access | None" = None) -> None:
+        self.settings, self._tls, users = settings, settings.tls_server_config, settings.basic_auth_users
         self.tls_context = _tls_context(self._tls) if self._tls else None
         self._token = _read_token(settings.bearer_token_file) if settings.bearer_token_file else None
-        self._users = {user.encode(): hashed.encode() for user, hashed in settings.basic_auth_users.items()}
-        self.challenge = 'Basic realm="hostsigma"' if self._users or self._token else None
-        self._verified: set[bytes] = set()
-        self._hashing = threading.Lock()
+        self._passwords: Passwords = (
+            earlier._passwords if earlier and earlier.settings.basic_auth_users == users else Passwords(users)
+        )
+        self.challenge = 'Basic realm="hostsigma"' if users or self._token else None
+        self.authenticates = bool(self.challenge or (self._tls and self._tls.client_ca_file))
 
     def admits_certificate(self, connection: ssl.SSLSocket) -> bool:
         if not (self._tls and self._tls.client_allowed_sans):
@@ -35,7 +32,7 @@ class Access:
         names = (connection.getpeercert() or {}).get("subjectAltName", ())
         return any(name[1] in self._tls.client_allowed_sans for name in names)
 
-    def admits(self, authorization: str) -> bool:
+    def admits(self, authorization: str, turn_to_hash: AbstractContextManager[None]) -> bool:
         if not self.challenge:
             return True
         scheme, _, credentials = authorization.strip().partition(" ")
@@ -46,43 +43,12 @@ class Access:
         except ValueError:
             return False
         # A browser cannot send a bearer token, so the token also serves as any user's password.
-        return scheme.lower() == "basic" and (self._is_token(password) or self._is_password(user, password))
-
-    def trusts(self, peer: str, host_header: str) -> bool:
-        """Whether an admitted client may see the page, which names processes."""
-        if self.challenge or (self._tls and self._tls.client_ca_file):
-            return True
-        try:
-            host = urlsplit(f"//{host_header}").hostname or "localhost"
-            # Any web site can point its own name at 127.0.0.1 and so read us through a local browser.
-            if host not in ("localhost", socket.gethostname().lower()):
-                ipaddress.ip_address(host)
-            return ipaddress.ip_address(peer.removeprefix("::ffff:")).is_loopback
-        except ValueError:
-            return False
+        return scheme.lower() == "basic" and (
+            self._is_token(password) or self._passwords.admits(user, password, turn_to_hash)
+        )
 
     def _is_token(self, token: bytes) -> bool:
         return self._token is not None and hmac.compare_digest(token, self._token)
-
-    def _is_password(self, user: bytes, password: bytes) -> bool:
-        if not self._users:
-            return False
-        import bcrypt
-
-        password = password[:BCRYPT_BYTES]
-        if (digest := hashlib.sha256(user + b":" + password).digest()) in self._verified:
-            return True
-        # Hashing is slow by design: guesses get one core at most, and do not queue for long.
-        if not self._hashing.acquire(timeout=5):
-            return False
-        try:
-            # An unknown user takes as long as a known one.
-            hashed = self._users.get(user) or next(iter(self._users.values()))
-            if bcrypt.checkpw(password, hashed) and user in self._users and b"\0" not in password:
-                self._verified.add(digest)
-        finally:
-            self._hashing.release()
-        return digest in self._verified
 
 
 def _read_token(path: Path) -> bytes:
@@ -106,6 +72,7 @@ def _tls_context(tls: TlsSettings) -> ssl.SSLContext:
             files = str(tls.client_ca_file)
             context.load_verify_locations(tls.client_ca_file)
             context.verify_mode = ssl.CERT_REQUIRED
+            context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # The CA need not be a root.
     except ssl.SSLError as error:
         mismatch = error.reason == "KEY_VALUES_MISMATCH"
         cause = "the key is not the certificate's" if mismatch else "not PEM, or locked with a passphrase"

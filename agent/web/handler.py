@@ -2,7 +2,6 @@
 
 import io
 import logging
-import socket
 import ssl
 import zlib
 from http import HTTPStatus
@@ -12,6 +11,8 @@ from typing import Protocol
 from prometheus_client.exposition import gzip_accepted
 
 from agent.web.access import Access
+from agent.web.connections import Connections
+from agent.web.locality import is_local
 from agent.web.routes import Response, Routes
 
 MAX_REQUEST_BYTES = 16 * 1024
@@ -21,7 +22,7 @@ _ALWAYS = (
     "Content-Security-Policy: default-src 'self'; base-uri 'none'; frame-ancestors 'none'\r\n"
 )
 _ONLY_METRICS = (
-    "Without authentication, other hosts and host names get only /metrics and the health paths.\n"
+    "Without authentication, other hosts, host names and proxies get only /metrics and the health paths.\n"
     "Set web.basic_auth_users, or open the page as localhost through an SSH tunnel."
 )
 
@@ -31,8 +32,7 @@ log = logging.getLogger(__name__)
 class Site(Protocol):
     access: Access
     routes: Routes
-
-    def mark_active(self, connection: socket.socket) -> None: ...
+    connections: Connections
 
 
 class _TooLargeError(Exception):
@@ -72,6 +72,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if self.headers.get("Content-Length", "0") != "0" or "Transfer-Encoding" in self.headers:
             self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "A request may not have a body.")
+        elif self.headers.defects or self.headers.get_payload():
+            # The parser stops at a malformed line, which would hide the headers that a proxy added after it.
+            self.send_error(HTTPStatus.BAD_REQUEST, "A header is malformed.")
         else:
             self._send(self._answer())
 
@@ -93,17 +96,21 @@ class Handler(BaseHTTPRequestHandler):
             return _refusal(HTTPStatus.NOT_FOUND)
         if isinstance(self.connection, ssl.SSLSocket) and not access.admits_certificate(self.connection):
             return _refusal(HTTPStatus.FORBIDDEN, "The client certificate is not among client_allowed_sans.")
-        if route.audience != "anyone" and not access.admits(self.headers.get("Authorization", "")):
+        turn = self.server.connections.turn_to_hash(self.connection)
+        if route.audience != "anyone" and not access.admits(self.headers.get("Authorization", ""), turn):
             return _refusal(HTTPStatus.UNAUTHORIZED)
-        peer, host = self.client_address[0], self.headers.get("Host", "")
-        if route.audience == "operators" and not access.trusts(peer, host):
+        if route.audience == "operators" and not (access.authenticates or self._is_local()):
             return _refusal(HTTPStatus.FORBIDDEN, _ONLY_METRICS)
-        self.server.mark_active(self.connection)
+        self.server.connections.mark_active(self.connection)
         try:
             return route.answer(self.headers)
         except Exception:
             log.exception("could not answer a request for %s", self.path.partition("?")[0])
             return _refusal(HTTPStatus.INTERNAL_SERVER_ERROR)
+
+    def _is_local(self) -> bool:
+        own_port = self.connection.getsockname()[1]
+        return is_local(self.client_address[0], own_port, self.request_version, self.headers)
 
     def _send(self, response: Response) -> None:
         body, status = response.body, response.status

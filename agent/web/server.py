@@ -1,37 +1,42 @@
-"""Connections: a thread for each, a fixed number of them, and no work while nobody asks.
+"""Listening: a thread for each connection, a fixed number of them, and no work while nobody asks.
 
-When all places are taken, the client with the most connections loses its idlest one. So slow or idle
-clients never keep a scrape waiting.
+When there is no thread for a newcomer, it gets that of the lowest connection. So slow or idle clients never
+keep a scrape waiting, and nor does a host that is out of threads.
 """
 
+import logging
+import queue
 import socket
 import ssl
 import threading
 import time
-from collections import Counter
 from contextlib import suppress
 from typing import Self
 
 from agent.errors import ConfigError, UserError
 from agent.web.access import Access
+from agent.web.connections import Connections, hang_up
 from agent.web.handler import Handler
 from agent.web.routes import Routes
 from agent.web.settings import ServerSettings, split_address
 
 MAX_CONNECTIONS = 32
+THREADS_AT_START = 4  # For two scrapers and a person, should the host have none to give later.
 IDLE_SECONDS = 150  # Prometheus keeps its connection from one scrape to the next.
 BACKLOG = 512
+
+log = logging.getLogger(__name__)
 
 
 class Server:
     """Binds when made, and serves `routes` inside a `with` block."""
 
     def __init__(self, settings: ServerSettings, routes: Routes) -> None:
-        self.access, self.routes, self._listen = Access(settings), routes, settings.listen
+        self.access, self.routes, self.connections = Access(settings), routes, Connections()
         self._listener = _bind(settings.listen)
-        self._peers: dict[socket.socket, str] = {}  # The idlest first.
-        self._lock = threading.Lock()
-        self._places = threading.Semaphore(MAX_CONNECTIONS)
+        self._arrivals: queue.SimpleQueue[tuple[socket.socket, tuple[str, int]] | None] = queue.SimpleQueue()
+        self._threads, self._free_threads = 0, threading.Semaphore(0)
+        self._admitting = threading.Lock()
         self._closed = False
 
     @property
@@ -41,90 +46,88 @@ class Server:
         return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
     def __enter__(self) -> Self:
+        for _ in range(THREADS_AT_START):
+            self._add_thread()
         threading.Thread(target=self._accept, name="web", daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closed = True
-        _hang_up(self._listener)
+        hang_up(self._listener)
         self._listener.close()
-        self._hang_up_all()
+        self.connections.drop_all()
+        for _thread in range(MAX_CONNECTIONS):
+            self._arrivals.put(None)
 
     def access_for(self, settings: ServerSettings) -> Access:
         """The first half of a reload, which may fail; `admit_by` is the second, which cannot."""
-        if settings.listen != self._listen:
+        # A config that is still being written looks just like one that turns these off.
+        if lost := [
+            name for name in self.access.settings.protections() if name not in settings.protections()
+        ]:
+            raise ConfigError(f"web: a reload never drops {' or '.join(lost)}; that needs a restart")
+        if settings.listen != self.access.settings.listen:
             raise ConfigError("web.listen: a change needs a restart")
-        return Access(settings)
+        return Access(settings, self.access)
 
     def admit_by(self, access: Access) -> None:
-        uses_tls = access.tls_context or self.access.tls_context
-        with self._lock:
+        with self._admitting:
+            if access.tls_context:  # The open connections were admitted under the old certificates.
+                self.connections.drop_all()
             self.access = access
-        if uses_tls:  # The open connections were admitted under the old certificates.
-            self._hang_up_all()
-
-    def mark_active(self, connection: socket.socket) -> None:
-        with self._lock:
-            if connection in self._peers:
-                self._peers[connection] = self._peers.pop(connection)
 
     def _accept(self) -> None:
         while not self._closed:
             try:
-                connection, address = self._listener.accept()
-            except OSError:
-                time.sleep(0.1)  # Out of descriptors, or closed.
-                continue
-            if not self._places.acquire(blocking=False):
-                self._evict()
-                self._places.acquire()
-            try:
-                connection = self._register(connection, address[0])
-                threading.Thread(target=self._serve, args=(connection, address), daemon=True).start()
-            except (OSError, RuntimeError):  # The client is gone, or the host is out of threads.
-                self._release(connection)
+                self._hand_over(*self._listener.accept())
+            except (OSError, MemoryError):
+                time.sleep(0.1)  # Out of descriptors or memory, or closed.
+
+    def _hand_over(self, connection: socket.socket, address: tuple[str, int]) -> None:
+        self._take_thread()
+        try:
+            self._arrivals.put((self._register(connection, address[0]), address))
+        except (OSError, MemoryError):  # Most likely the client is gone.
+            connection.close()
+            self._free_threads.release()
+
+    def _take_thread(self) -> None:
+        if self._free_threads.acquire(blocking=False):
+            return
+        if self._threads < MAX_CONNECTIONS:
+            with suppress(RuntimeError):  # The host is out of threads.
+                self._add_thread()
+        if not self._free_threads.acquire(blocking=False):
+            self.connections.drop_lowest()
+            self._free_threads.acquire()
+
+    def _add_thread(self) -> None:
+        threading.Thread(target=self._work, name="connection", daemon=True).start()
+        self._threads += 1
+        self._free_threads.release()
 
     def _register(self, connection: socket.socket, peer: str) -> socket.socket:
         connection.settimeout(IDLE_SECONDS)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        with self._lock:
+        with self._admitting:
             if context := self.access.tls_context:
                 connection = context.wrap_socket(connection, server_side=True, do_handshake_on_connect=False)
-            self._peers[connection] = peer
+            self.connections.add(connection, peer)
         return connection
 
-    def _serve(self, connection: socket.socket, address: tuple[str, int]) -> None:
-        try:
-            with suppress(OSError):
+    def _work(self) -> None:
+        for connection, address in iter(self._arrivals.get, None):
+            try:
                 if isinstance(connection, ssl.SSLSocket):
                     connection.do_handshake()
                 Handler(connection, address, self)  # type: ignore[arg-type]
-        finally:
-            self._release(connection)
-
-    def _release(self, connection: socket.socket) -> None:
-        with self._lock:
-            self._peers.pop(connection, None)
-        connection.close()
-        self._places.release()
-
-    def _evict(self) -> None:
-        with self._lock:
-            if held := Counter(self._peers.values()):
-                victim = max(self._peers, key=lambda connection: held[self._peers[connection]])
-                del self._peers[victim]
-                _hang_up(victim)
-
-    def _hang_up_all(self) -> None:
-        with self._lock:
-            for connection in self._peers:
-                _hang_up(connection)
-
-
-def _hang_up(connection: socket.socket) -> None:
-    """Wakes the thread that waits on it. SSLSocket's own method would leave that thread talking in clear."""
-    with suppress(OSError):
-        socket.socket.shutdown(connection, socket.SHUT_RDWR)
+            except (OSError, MemoryError):
+                pass  # The client is gone, or must try again.
+            except Exception:
+                log.exception("could not serve a connection")
+            self.connections.remove(connection)
+            connection.close()
+            self._free_threads.release()
 
 
 def _bind(listen: str) -> socket.socket:

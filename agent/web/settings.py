@@ -57,6 +57,18 @@ class ServerSettings:
                 cause = "not a bcrypt hash of cost 4 to 16; make one with `htpasswd -nBC 10 ''`"
                 raise SettingError(cause, "basic_auth_users", user)
 
+    def protections(self) -> list[str]:
+        """Those that are on, by their names in a message."""
+        tls = self.tls_server_config
+        settings = {
+            "the need for a password or token": self.basic_auth_users or self.bearer_token_file,
+            "TLS": tls,
+            "the need for a client certificate": tls and tls.client_ca_file,
+            "client_allowed_sans": tls and tls.client_allowed_sans,
+            "min_version: TLS13": tls and tls.min_version == "TLS13",
+        }
+        return [name for name, is_on in settings.items() if is_on]
+
 
 @dataclass(frozen=True)
 class WebSettings(ServerSettings):

@@ -6,6 +6,7 @@ import socket
 import ssl
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -51,8 +52,18 @@ def ask(connection, path, method="GET", **headers):
     return response.status, response.read()
 
 
+def raw_status(server, request):
+    with socket.create_connection(("127.0.0.1", urlsplit(server.url).port), 10) as line:
+        line.sendall(request.encode())
+        return int(line.recv(12)[9:])
+
+
 def basic(credentials):
     return f"Basic {base64.b64encode(credentials.encode()).decode()}"
+
+
+def hashed(password):
+    return bcrypt.hashpw(password.encode(), bcrypt.gensalt(4)).decode().replace("$2b$", "$2y$")
 
 
 @pytest.fixture(scope="module")
@@ -108,15 +119,40 @@ def test_an_oversized_or_malformed_request_is_refused_without_waiting_for_its_en
 
 
 def test_without_authentication_the_page_is_for_this_host_only():
-    access = Access(LOOPBACK)
-    assert all(access.trusts(peer, "[::1]:80") for peer in ("127.0.0.1", "::1", "::ffff:127.0.0.1"))
-    assert not any(
-        access.trusts(peer, "localhost") for peer in ("192.0.2.1", "::ffff:192.0.2.1", "fe80::1%a")
-    )
     with serving() as server:
         assert ask(connect(server), "/", Host="localhost:8080")[0] == 200
         paths = {"/": 403, "/metrics": 200, "/-/healthy": 200}
         assert {path: ask(connect(server), path, Host="rebound.example")[0] for path in paths} == paths
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        *("X-Forwarded-For", "forwarded", "X-Forwarded-Proto", "X-Forwarded-Host", "Via", "X-Real-IP"),
+        *("True-Client-IP", "CF-Ray", "X-Original-URI", "X-Envoy-External-Address", "Tailscale-User-Login"),
+    ],
+)
+@pytest.mark.parametrize("value", ["127.0.0.1", ""])
+def test_a_request_through_a_proxy_is_not_local(header, value):
+    with serving() as server:
+        paths = {"/": 403, "/metrics": 200, "/-/healthy": 200}
+        assert {path: ask(connect(server), path, **{header: value})[0] for path in paths} == paths
+
+
+def test_a_proxy_that_adds_no_header_is_known_by_its_version_or_its_name():
+    with serving() as server:
+        name, port = socket.gethostname(), urlsplit(server.url).port
+        requests = {
+            f"HTTP/1.0\r\nHost: 127.0.0.1:{port}": 403,
+            "HTTP/1.1\r\nHost: 192.0.2.7": 403,
+            "HTTP/1.1\r\nHost: localhost\r\nHost: public.example": 403,
+            f"HTTP/1.1\r\nHost: {name}:8080": 200 if name == "localhost" else 403,
+            f"HTTP/1.1\r\nHost: {name}:{port}": 200,
+            "HTTP/1.1\r\nHost: [::1]:80\r\nReferer: x\r\nOrigin: x\r\nSec-Fetch-Site: none": 200,
+            "HTTP/1.1\r\nHost: localhost\r\nA : b\r\nX-Forwarded-For: 192.0.2.7": 400,
+            "HTTP/1.1\r\nHost: localhost\r\nA: b\r\r\nX-Forwarded-For: 192.0.2.7": 400,
+        }
+        assert {text: raw_status(server, f"GET / {text}\r\n\r\n") for text in requests} == requests
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root to make a network namespace")
@@ -140,8 +176,7 @@ def test_on_every_interface_another_address_gets_only_metrics_and_health(tmp_pat
 
 def test_passwords_and_tokens(tmp_path):
     (tmp_path / "token").write_text("t0ken\n")
-    hashed = bcrypt.hashpw("pä:ss".encode(), bcrypt.gensalt(4)).decode().replace("$2b$", "$2y$")
-    with serving(basic_auth_users={"ops": hashed}, bearer_token_file=tmp_path / "token") as server:
+    with serving(basic_auth_users={"ops": hashed("pä:ss")}, bearer_token_file=tmp_path / "token") as server:
         connection = connect(server)
         for good in (basic("ops:pä:ss"), basic("ops:pä:ss"), "bearer t0ken", basic("anyone:t0ken")):
             assert ask(connection, "/", Authorization=good, Host="any.example")[0] == 200
@@ -149,6 +184,7 @@ def test_passwords_and_tokens(tmp_path):
         for bad in (*wrong, "", "Bearer", "Bearer t0ke", "Bearer é", "Basic é", "Basic a", "t0ken"):
             assert ask(connection, "/metrics", Authorization=bad)[0] == 401, bad
         assert ask(connection, "/-/healthy")[0] == 200
+        assert ask(connection, "/", Authorization="Bearer t0ken", X_Forwarded_For="192.0.2.7")[0] == 200
 
 
 def test_client_certificates_and_their_withdrawal(authority, tls, tmp_path):
@@ -172,6 +208,68 @@ def test_client_certificates_and_their_withdrawal(authority, tls, tmp_path):
         ):
             with pytest.raises((OSError, http.client.HTTPException)):
                 ask(refused, "/metrics")
+
+
+def test_an_intermediate_ca_admits_its_own_clients_and_no_others(authority, tls, tmp_path):
+    ours, sibling = authority.create_child_ca(), authority.create_child_ca()
+    ours.cert_pem.write_to_path(path := tmp_path / "clients.pem")
+    tls = replace(tls, client_ca_file=path, client_auth_type="RequireAndVerifyClientCert")
+    with serving(tls_server_config=tls) as server:
+        assert ask(connect(server, client(authority, ours.issue_cert("a.example"))), "/")[0] == 200
+        for issuer in (sibling, authority):
+            certificate = issuer.issue_cert("a.example")
+            certificate.cert_chain_pems.append(ours.cert_pem)
+            with pytest.raises((OSError, http.client.HTTPException)):
+                ask(connect(server, client(authority, certificate)), "/metrics")
+
+
+def test_a_reload_drops_no_protection(tls, tmp_path):
+    (token := tmp_path / "token").write_text("t0ken")
+    verifying = replace(
+        tls, client_ca_file=tmp_path / "ca.pem", client_auth_type="RequireAndVerifyClientCert"
+    )
+    named = replace(verifying, client_allowed_sans=("a.example",))
+    for before, after, lost in [
+        ({"basic_auth_users": {"ops": hashed("pass")}}, {}, "password or token"),
+        ({"bearer_token_file": token, "tls_server_config": tls}, {"tls_server_config": tls}, "or token"),
+        ({"bearer_token_file": token, "tls_server_config": tls}, {"bearer_token_file": token}, "TLS"),
+        ({"tls_server_config": verifying}, {"tls_server_config": tls}, "client certificate"),
+        ({"tls_server_config": named}, {"tls_server_config": verifying}, "client_allowed_sans"),
+        ({"tls_server_config": replace(tls, min_version="TLS13")}, {"tls_server_config": tls}, "TLS13"),
+    ]:
+        with serving(**before) as server, pytest.raises(ConfigError, match=f"{lost}; that needs a restart"):
+            server.access_for(replace(LOOPBACK, **after))
+
+
+def test_a_reload_withdraws_a_password_or_a_token(tmp_path):
+    (token := tmp_path / "token").write_text("t0ken")
+    credentials = (basic("ops:old"), "Bearer t0ken", basic("ops:new"))
+    with serving(basic_auth_users={"ops": hashed("old")}, bearer_token_file=token) as server:
+        connection = connect(server)
+        assert [ask(connection, "/", Authorization=one)[0] for one in credentials] == [200, 200, 401]
+        server.admit_by(server.access_for(replace(LOOPBACK, basic_auth_users={"ops": hashed("new")})))
+        assert [ask(connection, "/", Authorization=one)[0] for one in credentials] == [401, 401, 200]
+
+
+def test_a_half_written_config_leaves_the_agent_locked(tmp_path):
+    (tmp_path / "token").write_text("t0ken")
+    whole = "sampling: {interval: 50ms}\nweb:\n  bearer_token_file: token\n"
+    with running_agent(tmp_path, whole) as agent:
+        for text in (whole.partition("web")[0], whole.partition("  bearer")[0], ""):
+            agent.reload(text)
+            assert ask(connect(agent), "/metrics")[0] == 401
+        assert "never drops the need for a password or token" in agent.log
+
+
+def test_a_host_that_is_out_of_threads_is_still_scraped(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    with serving() as server, ExitStack() as held:
+        monkeypatch.setattr(threading.Thread, "start", refuse)
+        for _ in range(20):
+            held.enter_context(socket.create_connection(("127.0.0.1", urlsplit(server.url).port), 10))
+            assert ask(connect(server), "/metrics") == (200, BODY)
 
 
 def test_bad_files_are_named(authority, tls, tmp_path):
