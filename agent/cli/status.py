@@ -1,6 +1,7 @@
 import argparse
 import json
-import sys
+import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ DEFAULT_URL = f"http://{DEFAULT_LISTEN}"
 # As monitoring plugins have them: OK, warning, critical, unknown.
 EXIT_CODES = {"normal": 0, "warming_up": 0, "maintenance": 0, "anomaly": 1, "warning": 1, "critical": 2}
 UNKNOWN = 3
+TIMEOUT_SECONDS = 10
 MAX_REPLY_BYTES = 2**24
+MAX_LENGTH, MAX_DEPTH = 4096, 8  # Of a document's strings and lists, and of its nesting.
 
 
 def add_state_dir(parser: argparse._ActionsContainer) -> None:
@@ -32,11 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from agent.daemon.outputs.terminal import describe
 
+    report = _fetch(arguments.url) if arguments.url else _ask(arguments.state_dir)
     try:
-        report = _fetch(arguments.url) if arguments.url else _ask(arguments.state_dir)
-    except UserError as error:
-        print(f"hostsigma: {error}", file=sys.stderr)
-        return UNKNOWN
+        # Whatever is printed, only a document that reads from end to end may give the exit code.
+        describe(report, everything=True)
+    except (ArithmeticError, AttributeError, LookupError, OSError, TypeError, ValueError):
+        raise UserError(f"{arguments.url or 'the agent'}: not the status of a hostsigma agent") from None
     print(json.dumps(report, indent=2) if arguments.json else describe(report, arguments.all))
     return EXIT_CODES.get(report["status"], UNKNOWN)
 
@@ -55,19 +59,35 @@ def _ask(folder: Path | None) -> Any:
 
 
 def _fetch(url: str) -> Any:
-    import http.client
-    import urllib.request
+    from agent.sources.bounded_json import load_json
+    from agent.sources.http_get import GetError, HttpClient
 
-    url = f"{'' if '://' in url else 'http://'}{url.rstrip('/')}/api/status"
+    url = f"{'' if '://' in url else 'http://'}{url.rstrip('/')}"
     if "@" in url:
         raise UserError("--url takes no password; on the agent's host, `sudo hostsigma status` needs none")
     try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=10) as response:
-            report = json.loads(response.read(MAX_REPLY_BYTES))
-    except OSError as error:
-        raise UserError(f"{url}: {getattr(error, 'reason', error)}") from None
-    except (ValueError, RecursionError, http.client.HTTPException):
-        report = None
-    if not (isinstance(report, dict) and report.keys() >= {"status", "features", "incidents"}):
-        raise UserError(f"{url}: not the address of a hostsigma agent")
-    return report
+        answer = HttpClient(url, TIMEOUT_SECONDS, MAX_REPLY_BYTES).get("/api/status", {})
+    except GetError as error:
+        raise UserError(f"{url}: {error}") from None
+    if answer.status != 200:
+        raise UserError(f"{url}: {answer.complaint()}")
+    with suppress(LookupError, RecursionError, TypeError, ValueError):
+        report = load_json(answer.body)
+        has_lists = all(
+            isinstance(report[key], list) for key in ("features", "incidents", "problems", "rules")
+        )
+        if has_lists and _is_modest(report):
+            return report
+    raise UserError(f"{url}: not the status of a hostsigma agent")
+
+
+def _is_modest(value: object, depth: int = 0) -> bool:
+    """Columns and indents are padded, so one long name or deep list would be paid for on every line."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        fits = depth < MAX_DEPTH and len(value) <= MAX_LENGTH
+        return fits and all(_is_modest(item, depth + 1) for item in value)
+    if isinstance(value, str):
+        return len(value) <= MAX_LENGTH
+    return not isinstance(value, float) or math.isfinite(value)

@@ -2,6 +2,7 @@
 
 import json
 import ssl
+import subprocess
 import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -13,7 +14,8 @@ import trustme
 from agent.errors import UserError
 from agent.sources.prometheus import client
 from agent.sources.prometheus.client import Prometheus, PrometheusSettings
-from tests.programs import free_port
+from tests.programs import free_port, need
+from tests.web.documents import STATUS_OF_0_1_0
 
 SERIES = {"metric": {"__name__": "up"}, "values": [[60, "1"], [120, "NaN"], [180, "+Inf"], [240, "3"]]}
 GOOD = json.dumps(
@@ -73,6 +75,61 @@ def test_credentials_go_over_verified_tls_only(cli):
     assert seen == ["Bearer s3cret", "Basic bWU6czNjcmV0"]
 
 
+def serving_as(issuer):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    issuer.issue_cert("127.0.0.1").configure_cert(context)
+    return context
+
+
+def test_an_intermediate_ca_vouches_for_its_own_servers_and_no_others(cli):
+    root = trustme.CA()
+    ours, sibling = root.create_child_ca(), root.create_child_ca()
+    ours.cert_pem.write_to_path("ca.pem")
+    for issuer, status in (ours, 0), (sibling, 1), (root, 1):
+        with answering(context=serving_as(issuer)) as (url, _):
+            told = cli("inspect", url, *SPAN, "--ca-file", "ca.pem", status=status).err
+        assert ("CERTIFICATE_VERIFY_FAILED" in told) == bool(status)
+
+
+def test_a_private_ca_need_not_state_its_key_usage(cli, monkeypatch):
+    """Checked against `create_default_context` in Python 3.13's ssl.py, whose flags older ones get here."""
+
+    def as_in_3_13(*arguments, create=ssl.create_default_context, **options):
+        context = create(*arguments, **options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+        return context
+
+    Path("bare.cnf").write_text("[req]\ndistinguished_name=req\n")
+    options = "-config bare.cnf -subj /CN=private -addext basicConstraints=critical,CA:TRUE"
+    options += " -addext subjectKeyIdentifier=hash -newkey rsa:2048 -nodes -keyout ca.key -out ca.pem"
+    subprocess.run([need("openssl"), "req", "-x509", *options.split()], check=True, capture_output=True)
+    context = serving_as(trustme.CA.from_pem(Path("ca.pem").read_bytes(), Path("ca.key").read_bytes()))
+    monkeypatch.setattr(ssl, "create_default_context", as_in_3_13)
+    with answering(context=context) as (url, _):
+        assert "up" in cli("inspect", url, *SPAN, "--ca-file", "ca.pem").json["features"]
+    monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
+    with answering(json.dumps(STATUS_OF_0_1_0), context=context) as (url, _):
+        assert "web-1: normal" in cli("status", "--url", url).out
+
+
+@pytest.mark.parametrize("is_partial", [False, True])
+def test_a_partial_answer_is_noted(cli, is_partial):
+    """Checked against VictoriaMetrics's query_range_response.qtpl."""
+    body = json.dumps(json.loads(GOOD) | {"warnings": [], "infos": ["a hint"], "isPartial": is_partial})
+    Path("saved.json").write_text(body)
+    with answering(body) as (url, _):
+        for told in cli("replay", url, *SPAN[:-1]).err, cli("replay", "saved.json").err:
+            assert ("partial" in told, "a hint" in told) == (is_partial, True)
+
+
+def test_a_remote_server_is_asked_through_the_proxy(cli, monkeypatch):
+    with answering() as (proxy, proxied):
+        monkeypatch.setenv("http_proxy", proxy)
+        monkeypatch.setenv("no_proxy", "")
+        cli("inspect", "http://prometheus.invalid", *SPAN)
+    assert proxied == [None]
+
+
 def test_credentials_follow_no_redirect_and_are_never_shown(cli):
     Path("secret").write_text("s3cret")
     with answering() as (target, seen), answering("", 302, [("Location", target)]) as (url, _):
@@ -90,6 +147,7 @@ def test_credentials_follow_no_redirect_and_are_never_shown(cli):
     ("status", "body", "cause"),
     [
         (502, "<h1>Bad Gateway</h1>", "HTTP 502: '<h1>Bad Gateway"),
+        (206, GOOD, "HTTP 206"),
         (401, "Unauthorized", "check the bearer token"),
         (200, "<html>", "not valid JSON"),
         (200, "[" * 100_000, "nested too deeply"),

@@ -43,7 +43,7 @@ def read_file(path: Path, reading: Reading) -> History:
     with open_text(path) as file:
         start = file.read(100)
         if re.match(r'\s*(\[\s*[\[{]|\{\s*["}])', start):
-            return _read_saved_reply(start + file.read(MAX_SAVED_REPLY), file, source, reading)
+            return _read_saved_reply(start, file, source, reading)
         table = Table(Lines(file, source, start), reading.table, partial(_note, source))
         frames = table.frames()
         if (step := reading.step) and not table.time_names:
@@ -71,15 +71,23 @@ def read_server(
     return history
 
 
-def _read_saved_reply(text: str, rest: TextIO, source: str, reading: Reading) -> History:
-    if rest.read(1):
-        raise UserError(f"{source}: a saved reply may have {MAX_SAVED_REPLY >> 20} MiB at most")
-    reply, columns = parse_reply(text, source), Columns(source)
-    for warning in reply.warnings:
+def _read_saved_reply(start: str, rest: TextIO, source: str, reading: Reading) -> History:
+    reply, columns = parse_reply(_whole_reply(start, rest, source), source), Columns(source)
+    for warning in (*reply.warnings, *reply.hints):
         _note(source, f"Prometheus warned: {warning}")
     return _of_series(
         _spool(columns.frames((None, series) for series in reply.series), reading), columns, reading
     )
+
+
+def _whole_reply(start: str, rest: TextIO, source: str) -> bytearray:
+    """As bytes, since one wide character would make a string take four bytes for each of the others."""
+    data = bytearray(start.encode())
+    while piece := rest.read(2**16):
+        data += piece.encode()
+        if len(data) > MAX_SAVED_REPLY:
+            raise UserError(f"{source}: a saved reply may have {MAX_SAVED_REPLY >> 20} MiB at most")
+    return data
 
 
 def _of_series(spool: Spool, columns: Columns, reading: Reading) -> History:

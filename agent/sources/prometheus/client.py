@@ -1,19 +1,17 @@
 """Prometheus's query API."""
 
 import base64
-import http.client
 import ipaddress
-import ssl
-import time
+import re
 import urllib.parse
-import urllib.request
 from collections.abc import Iterator
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 
-from agent import __version__
 from agent.errors import UserError
 from agent.schema import PositiveDuration, SettingError
+from agent.sources.http_get import GetError, HttpClient, OversizedError
 from agent.sources.prometheus.reply import PAGE_POINTS, RefusalError, Reply, parse_reply
 
 MAX_REPLY_BYTES = 32 * 2**20
@@ -49,21 +47,14 @@ class TooLargeError(UserError):
 
 
 class Prometheus:
-    """Every failure is a UserError. Redirects are never followed, so credentials reach only `url`."""
+    """Every failure is a UserError."""
 
     def __init__(self, settings: PrometheusSettings) -> None:
         self.settings, self.url = settings, settings.url.rstrip("/")
-        parts = urllib.parse.urlsplit(self.url)
-        self._opener = urllib.request.OpenerDirector()
-        self._opener.add_handler(urllib.request.HTTPHandler())
-        if parts.scheme == "https" or settings.ca_file:
-            try:
-                context = ssl.create_default_context(cafile=settings.ca_file)
-            except OSError as error:
-                raise UserError(f"{settings.ca_file}: not usable as a CA: {error.strerror}") from None
-            self._opener.add_handler(urllib.request.HTTPSHandler(context=context))
-        if not _is_loopback(parts.hostname or ""):
-            self._opener.add_handler(urllib.request.ProxyHandler())
+        is_remote = not _is_loopback(urllib.parse.urlsplit(self.url).hostname or "")
+        self._http = HttpClient(
+            self.url, settings.timeout, MAX_REPLY_BYTES, settings.ca_file, use_proxy=is_remote
+        )
 
     def query(self, expression: str, at: float | None = None) -> Reply:
         return self._get("query", {"query": expression} | ({} if at is None else {"time": f"{at:.3f}"}))
@@ -90,46 +81,31 @@ class Prometheus:
                 first += points * stride
 
     def _get(self, endpoint: str, form: dict[str, str]) -> Reply:
-        response, body = self._fetch(f"{self.url}/api/v1/{endpoint}?{urllib.parse.urlencode(form)}")
         try:
-            return parse_reply(body, self.url)
+            answer = self._http.get(
+                f"/api/v1/{endpoint}?{urllib.parse.urlencode(form)}", self._authorization()
+            )
+        except OversizedError as error:
+            raise TooLargeError(f"{self.url}: {error}; select fewer series") from None
+        except GetError as error:
+            raise UserError(f"{self.url}: {error}") from None
+        try:
+            reply = parse_reply(answer.body, self.url)
         except RefusalError as error:
-            if "too many samples" in str(error):
+            if re.search("too many (samples|points)", str(error)):  # The latter is VictoriaMetrics's.
                 raise TooLargeError(str(error)) from None
             raise
         except UserError:
-            if response.status == http.HTTPStatus.OK:
+            if answer.status == HTTPStatus.OK:
                 raise
-        if target := response.headers.get("Location"):
-            detail = f"it redirects to {target.partition('?')[0][:200]!r}; give the final address"
-        elif response.status in (http.HTTPStatus.UNAUTHORIZED, http.HTTPStatus.FORBIDDEN):
-            detail = "check the bearer token, or the user name and password"
         else:
-            detail = repr(body[:200].decode(errors="replace").strip())
-        raise UserError(f"{self.url}: HTTP {response.status}: {detail}")
-
-    def _fetch(self, url: str) -> tuple[http.client.HTTPResponse, bytearray]:
-        headers = {"User-Agent": f"hostsigma/{__version__}", **self._authorization()}
-        timeout, body = self.settings.timeout, bytearray()
-        deadline = time.monotonic() + timeout
-        try:
-            with self._opener.open(urllib.request.Request(url, headers=headers), timeout=timeout) as response:
-                while piece := response.read1(2**16):
-                    body += piece
-                    if len(body) > MAX_REPLY_BYTES:
-                        raise TooLargeError(
-                            f"{self.url}: a reply is over {MAX_REPLY_BYTES >> 20} MiB; select fewer series"
-                        )
-                    if time.monotonic() > deadline:
-                        raise TimeoutError
-                return response, body
-        except (OSError, http.client.HTTPException, UnicodeError) as error:
-            cause = getattr(error, "reason", error)
-            if isinstance(cause, TimeoutError):
-                cause = f"no whole answer within {timeout:g}s"
-            elif isinstance(cause, http.client.HTTPException):
-                cause = f"not a whole HTTP answer ({type(cause).__name__})"
-            raise UserError(f"{self.url}: {cause}") from None
+            if answer.status == HTTPStatus.OK:
+                return reply
+        if answer.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            raise UserError(
+                f"{self.url}: HTTP {answer.status}: check the bearer token, or the user name and password"
+            )
+        raise UserError(f"{self.url}: {answer.complaint()}")
 
     def _authorization(self) -> dict[str, str]:
         """Files are read for each request, as tokens are rotated."""

@@ -14,6 +14,8 @@ from agent.sources.prometheus.reply import PAGE_POINTS, Series
 if TYPE_CHECKING:
     from agent.sources.prometheus.client import Prometheus
 
+MAX_CELLS = 50_000_000
+
 Labels = tuple[tuple[str, str], ...]
 
 
@@ -30,6 +32,8 @@ class Columns:
         pieces = [(self._number(name, series.labels), series) for name, series in found]
         names = tuple(self._numbers.values())
         times = np.unique(np.concatenate([[], *(series.times for _, series in pieces)]))
+        if len(times) * len(names) > MAX_CELLS:
+            raise UserError(f"{self.source}: the series share too few of their times; query them with a step")
         for start in range(0, len(times), PAGE_POINTS):
             page = times[start : start + PAGE_POINTS]
             values = np.full((len(page), len(names)), np.nan)
@@ -81,7 +85,7 @@ def fetch(
     def stretch(start: float, end: float) -> Iterator[tuple[str, Series]]:
         for name, query in queries.items():
             for page in server.query_range(query, start, end, step):
-                for warning in sorted(set(page.warnings) - told):
+                for warning in sorted({*page.warnings, *page.hints} - told):
                     told.add(warning)
                     note(f"Prometheus warns about {name}: {warning}")
                 for series in page.series:
