@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from agent import __version__
@@ -24,7 +24,7 @@ class Health:
 
 
 def families(poll: Snapshot, health: Health) -> Iterator[Family]:
-    yield from _peer_families(poll.peers)
+    yield from _peer_families(_shown(poll, health))
     is_fine = poll.time > 0 and not health.error
     names = tuple((group.name,) for group in poll.groups)
     for name, text, values in (
@@ -45,9 +45,15 @@ def families(poll: Snapshot, health: Health) -> Iterator[Family]:
         yield Family(f"hostsigma_{name}", text, [value])
 
 
+def _shown(poll: Snapshot, health: Health) -> list[Peer]:
+    """A host that cannot be judged now is left out unless it is flagged: to show it would be an all-clear."""
+    if health.error:
+        return [replace(peer, score=None) for peer in poll.peers if peer.flagged]
+    return [peer for peer in poll.peers if peer.flagged or peer.score is not None]
+
+
 def _peer_families(ranked: Sequence[Peer]) -> Iterator[Family]:
-    # A host that cannot be judged has no series: 0 would be an all-clear. A steady order keeps scrapes cheap.
-    peers = sorted((p for p in ranked if p.flagged or p.score is not None), key=lambda p: (p.group, p.host))
+    peers = sorted(ranked, key=lambda p: (p.group, p.host))  # A steady order keeps scrapes cheap.
     hosts = tuple((peer.group, peer.host) for peer in peers)
     flags, scores = [p.flagged for p in peers], [float("nan") if p.score is None else p.score for p in peers]
     yield Family("hostsigma_peer_anomaly", "1 if the host has stayed unlike its peers.", flags, PEER, hosts)
@@ -77,8 +83,7 @@ def status_report(poll: Snapshot, health: Health) -> dict[str, Any]:
         "hosts": [
             {"group": p.group, "host": p.host, "score": p.score, "flagged_since": p.flagged_since}
             | {"leads": [asdict(lead) for lead in p.leads]}
-            for p in poll.peers[: flagged + PAGE_HOSTS]
-            if p.flagged or p.score is not None
+            for p in _shown(poll, health)[: flagged + PAGE_HOSTS]
         ],
     }
 

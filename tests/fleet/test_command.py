@@ -32,6 +32,8 @@ def answer(values, labels=lambda i: {"job": "web", "instance": str(i)}, **extra)
 ONE_BAD, ALL_GOOD = [0.9] + [0.2] * 9, [0.2] * 10
 FAULTS = {
     "may be partial: a store is down": answer(ALL_GOOD, warnings=["a store is down"]),
+    "marks its answer as partial": answer(ALL_GOOD, isPartial=True),
+    "may be partial: cut": answer(ALL_GOOD, warnings=[*(f"PromQL warning: {i}" for i in range(30)), "cut"]),
     "no host matches": answer([]),
     "not valid JSON": answer(ALL_GOOD)[:-20],
     "lacks the label instance": answer(ALL_GOOD, lambda i: {"node": str(i)}),
@@ -88,6 +90,47 @@ def test_an_old_answer_is_no_all_clear(stand_in, age, status):
         state = service._state()
     assert status_report(*state)["status"] == status
     assert [family.values for family in families(*state) if family.name == SEEING] == [[status == "normal"]]
+
+
+def poll_once(stand_in, service=None):
+    fleet = FleetSettings(PrometheusSettings(stand_in.url), **ONE_QUERY)
+    service = service or FleetService(lambda: FleetConfig(fleet, web=ServerSettings(listen="127.0.0.1:0")))
+    service._poll(time.time())
+    return service
+
+
+@pytest.mark.parametrize(
+    ("remarks", "status"),
+    [
+        ({"isPartial": True}, "blind"),
+        ({"isPartial": False}, "normal"),
+        ({"infos": ["a hint in other words"], "warnings": ["PromQL warning: bad quantile"]}, "normal"),
+    ],
+)
+def test_only_a_partial_answer_is_dropped(stand_in, remarks, status):
+    """Checked against VictoriaMetrics's query_range_response.qtpl, and `infos` in Prometheus's schema."""
+    stand_in.reply = answer(ALL_GOOD, **remarks)
+    with (service := poll_once(stand_in))._server:
+        assert status_report(*service._state())["status"] == status
+
+
+def test_hosts_that_cannot_be_seen_are_not_shown_as_fine(stand_in):
+    with (service := poll_once(stand_in))._server:
+        assert len(status_report(*service._state())["hosts"]) == 10
+        stand_in.reply = ""
+        state = poll_once(stand_in, service)._state()
+    assert [(host["host"], host["score"]) for host in status_report(*state)["hosts"]] == [("0", None)]
+    flags = next(families(*state))
+    assert (flags.series, flags.values) == ((("job=web", "0"),), [True])
+
+
+def test_a_half_written_config_leaves_the_fleet_locked(stand_in, tmp_path):
+    (tmp_path / "token").write_text("t0ken")
+    config = fleet_config(stand_in.url, **QUICK)
+    with running_fleet(tmp_path, config | {"web": {"bearer_token_file": "token"}}) as fleet:
+        fleet.reload(config)
+        with pytest.raises(OSError, match="401"):
+            fleet.metrics()
 
 
 def test_retries_back_off(stand_in, tmp_path):
