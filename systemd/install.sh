@@ -105,6 +105,8 @@ fill_release() {
 
 # Whatever can be found out while the old version still runs.
 check_release() {
+  "$release/bin/python" -c 'import numpy' ||
+    fail "numpy does not run on this CPU; from 2.4 it needs x86-64-v2, so use Python 3.11 to 3.14, which get an earlier one"
   local unprivileged=(systemd-run --quiet --wait --collect --property DynamicUser=yes)
   "${unprivileged[@]}" "$release/bin/hostsigma" --version ||
     fail "a service without root cannot run $python; choose one outside /root and /home with --python"

@@ -46,9 +46,8 @@ class FleetQueries:
             return {}
         try:
             reply = self._prometheus.query(query, time)
-            # Prometheus 3 also remarks on queries, as on a counter without _total. That loses no data.
-            if losses := [warning for warning in reply.warnings if not warning.startswith("PromQL ")]:
-                raise UserError(f"the answer may be partial: {losses[0]}")
+            if reply.warnings:
+                raise UserError(f"the answer may be partial: {reply.warnings[0]}")
             values = {
                 self._identify(series): series.values.item(-1)
                 for series in reply.series
