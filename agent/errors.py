@@ -1,6 +1,5 @@
 """Errors that the user can mend. They are shown as one message, without a traceback."""
 
-
 # A host that is short of memory or descriptors raises these from anywhere. They say nothing of the input.
 SHORTAGES = (MemoryError, ImportError, SystemError)
 
@@ -11,3 +10,10 @@ class UserError(Exception):
 
 class ConfigError(UserError):
     """A bad config, which no restart will mend."""
+
+
+def cause_of(error: Exception) -> str:
+    """Without the number and the file that an OSError would show."""
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return error.strerror if isinstance(error, OSError) and error.strerror else str(error)

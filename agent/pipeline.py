@@ -22,7 +22,7 @@ from agent.rules.rule import RuleSettings
 from agent.rules.ruleset import PendingRules, RuleSet
 from agent.rules.runner import RuleResult
 from agent.saved import nested
-from agent.schema import SettingError
+from agent.schema import WEEK, SettingError
 from agent.verdict.context import VerdictContext
 from agent.verdict.result import VerdictResult
 from agent.verdict.settings import VerdictSettings
@@ -67,6 +67,11 @@ class State:
 
     def suits(self, step: float) -> bool:
         return abs(self.step - step) <= STEP_TOLERANCE * step
+
+    def as_of_long_ago(self) -> "State":
+        """For a host that has lived on without it: what was going on then is over, as after any long gap."""
+        times = {key: time - WEEK for key, time in self.arrays.items() if key.endswith(".last_time")}
+        return replace(self, arrays={**self.arrays, **times})
 
     def has_place_for(self, other: "State") -> bool:
         """Whether it has all the features and parts of the other, so that adopting that loses nothing."""

@@ -11,9 +11,10 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from agent import __version__
-from agent.errors import ConfigError, UserError
+from agent.errors import ConfigError, UserError, cause_of
 from agent.text import printable
 
 COMMANDS = {
@@ -32,12 +33,17 @@ COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     # OpenBLAS's threads spin after every call, which costs far more than these small matrices gain.
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
     _prepare_streams()
     argv = sys.argv[1:] if argv is None else argv
-    parser = argparse.ArgumentParser(prog="hostsigma", description="Anomaly detection for Linux hosts.")
+    parser = _Parser(prog="hostsigma", description="Anomaly detection for Linux hosts.")
     parser.add_argument("--version", action="version", version=f"hostsigma {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
@@ -62,14 +68,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Else the flush at exit fails too.
         return 128 + signal.SIGPIPE
     except (UserError, OSError, MemoryError) as error:
-        print(f"hostsigma: {printable(_cause(error))}", file=sys.stderr)
+        file = f"{error.filename}: " if isinstance(error, OSError) and error.filename else ""
+        print(printable(f"hostsigma: {file}{cause_of(error)}"), file=sys.stderr)
         return os.EX_CONFIG if isinstance(error, ConfigError) else int(getattr(module, "UNKNOWN", 1))
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return "out of memory" if isinstance(error, MemoryError) else str(error)
 
 
 def _prepare_streams() -> None:

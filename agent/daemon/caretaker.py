@@ -8,7 +8,7 @@ import signal
 from agent.daemon.judging.monitor import Monitor
 from agent.daemon.storage.checkpoints import Checkpoints
 from agent.daemon.storage.handover import is_made_by_systemd
-from agent.errors import UserError
+from agent.errors import UserError, cause_of
 from agent.runtime.control import Commands, ControlSocket
 
 BLOCKS_BETWEEN_LOOKS = 3
@@ -30,9 +30,12 @@ class Caretaker:
             self._worker.submit(self._look)
 
     def _look(self) -> None:
-        if self._socket.is_open or self.wants_restart:
+        if self.wants_restart:
             return
-        if self._folder.is_gone and is_made_by_systemd(self._folder):
+        if self._socket.is_open:
+            if self._folder.save_succeeded and not self._folder.file.exists():
+                self._monitor.save()
+        elif self._folder.is_gone and is_made_by_systemd(self._folder):
             log.warning("restarting, as %s is gone and only systemd can make it again", self._folder.path)
             self.wants_restart = True
             os.kill(os.getpid(), signal.SIGTERM)
@@ -47,7 +50,7 @@ class Caretaker:
             self._socket.open()
         except (OSError, UserError) as error:
             if not self._has_complained:
-                cause = getattr(error, "strerror", error)
+                cause = cause_of(error)
                 log.error("maintenance, relearn and reload cannot reach %s: %s", self._folder.path, cause)
             self._has_complained = True
         else:

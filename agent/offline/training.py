@@ -94,6 +94,7 @@ def learned(pipeline: Pipeline) -> State:
 
 
 def train(settings: PipelineSettings, history: History, state: State | None = None) -> State:
+    _check_rate(history)
     pipeline = Pipeline(with_frozen(settings, False), history.step, state)
     for frame in with_progress(history.frames(), "learned", len(history)):
         pipeline.process(frame)

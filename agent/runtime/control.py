@@ -8,7 +8,6 @@ import json
 import os
 import socket
 import struct
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -79,6 +78,8 @@ class ControlSocket:
 
     def open(self) -> None:
         """Answers on a thread from now on. Raises OSError."""
+        from agent.runtime.worker import start_thread
+
         if old := self._listener:
             self._listener = None
             old.shutdown(socket.SHUT_RDWR)
@@ -92,11 +93,9 @@ class ControlSocket:
             (self._folder / SOCKET_FILE).chmod(0o600)
             listener.listen()
             self._listener = listener
-            try:
-                threading.Thread(target=self._accept, args=(listener,), name="control", daemon=True).start()
-            except RuntimeError:
+            if not start_thread(lambda: self._accept(listener), "control"):
                 self._listener = None
-                raise OSError(errno.EAGAIN, "no thread can be started") from None
+                raise OSError(errno.EAGAIN, "no thread can be started")
             unless_served.pop_all()
 
     def _accept(self, listener: socket.socket) -> None:
@@ -117,6 +116,8 @@ def _reply(line: socket.socket, commands: Commands) -> dict[str, object]:
     try:
         with line.makefile("rb") as file:
             request = json.loads(file.readline(MAX_REQUEST_BYTES))
+        if request["command"] not in commands:
+            return {"error": f"this service takes only these commands: {', '.join(commands)}"}
         return {"result": commands[request["command"]](**request["arguments"])}
     except UserError as error:
         return {"error": str(error)}

@@ -6,7 +6,7 @@ import queue
 import signal
 from collections.abc import Callable
 
-from agent.errors import UserError
+from agent.errors import UserError, cause_of
 from agent.runtime.control import REPLY_SECONDS
 
 log = logging.getLogger(__name__)
@@ -24,8 +24,8 @@ class Reloads:
         waiting, self._waiting, failure = self._waiting, [], None
         try:
             self._apply()
-        except (UserError, OSError) as error:
-            failure = f"the reload failed, and the earlier config stays: {error}"
+        except (UserError, OSError, MemoryError) as error:
+            failure = f"the reload failed, and the earlier config stays: {cause_of(error)}"
         self.succeeded = not failure
         log.log(logging.ERROR if failure else logging.INFO, "%s", failure or "reloaded the config")
         for answer in waiting:
@@ -36,7 +36,7 @@ class Reloads:
         self._waiting.append(answer := queue.SimpleQueue[str | None]())
         os.kill(os.getpid(), signal.SIGHUP)
         try:
-            failure = answer.get(timeout=REPLY_SECONDS)
+            failure = answer.get(timeout=REPLY_SECONDS / 2)
         except queue.Empty:
             failure = "the main loop does not answer"
         if failure:

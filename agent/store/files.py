@@ -16,13 +16,14 @@ STANDARD_OUTPUTS = (1, 2)
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Atomic: whatever happens, the file holds either its old content or all that the block wrote.
 
-    A link is followed. What is no file of its own, such as a device or a pipe, is written to as it is.
+    A link is followed. What cannot be replaced, such as a device, a pipe or a file in a read-only folder, is
+    written in place.
     """
     target = Path(os.path.realpath(path))
     try:
         if any(is_same_file(path, descriptor) for descriptor in STANDARD_OUTPUTS):
             opened = path.open("ab")
-        elif path.exists() and not (target.is_file() and _may_write(target) and _may_write(target.parent)):
+        elif target.is_symlink() or (path.exists() and not _is_replaceable(target)):  # The first is a loop.
             opened = path.open("wb")
         else:
             with _draft_of(target) as file:
@@ -44,7 +45,7 @@ def is_same_file(one: Path | int, other: Path | int) -> bool:
 
 @contextmanager
 def _draft_of(target: Path) -> Iterator[BinaryIO]:
-    draft = target.with_name(f".{target.name}.tmp")  # Always the same, so that kills leave one at most.
+    draft = target.with_name(f".{target.name[:60]}.tmp")  # Always the same, so kills leave one at most.
     draft.unlink(missing_ok=True)
     try:
         with draft.open("xb") as file:
@@ -71,5 +72,5 @@ def _inherit_access(descriptor: int, target: Path) -> None:
             os.fchown(descriptor, old.st_uid, old.st_gid)
 
 
-def _may_write(path: Path) -> bool:
-    return os.access(path, os.W_OK)
+def _is_replaceable(target: Path) -> bool:
+    return target.is_file() and os.access(target, os.W_OK) and os.access(target.parent, os.W_OK)

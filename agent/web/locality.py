@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 # Forwarded, X-Forwarded-For, X-Real-IP, X-Original-URI, Via and their kin, and the marks of single products.
 _PROXY_HEADER = re.compile(
-    r"forward|proxy|remote|original|[-_]ip$|^(via|cdn-loop|x-request-id|x-scheme)$"
+    r"forward|proxy|remote|original|client|[-_]ip$|^(via|cdn-loop|x-request-id|x-scheme)$"
     r"|^(cf|ngrok|tailscale|x-amzn|x-envoy|x-varnish)\b",
     re.IGNORECASE,
 )

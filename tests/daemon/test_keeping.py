@@ -46,28 +46,32 @@ def test_an_initial_state_is_taken_once_and_again_when_it_changes(stage):
     assert rows_learned(agent.state_dir / "state.replaced-1.zip") > 2 * WARM
 
 
-def test_an_interval_that_is_changed_back_resumes_and_the_incidents_go_along(stage):
+def test_an_interval_that_is_changed_back_resumes_without_its_old_trouble(stage):
     with stage.agent() as agent:
         stage.open_incident()
+        stage.use_memory(0.999)
+        assert stage.advance(200)["hostsigma_anomaly_critical"] == 1
         agent.stop()
     stage.use_memory(0.25)
-    for interval, is_ready in (("5s", 0), ("1s", 1)):
+    for interval in ("5s", "50ms") * 3 + ("1s",):
         with stage.agent(sampling={"interval": interval}) as agent:
-            assert agent.metrics()["hostsigma_ready"] == is_ready
-            assert agent.status()["incidents"][-1]["outcome"] == "dismissed"
+            assert stage.advance(20 * (interval == "1s"))["hostsigma_ready"] == (interval == "1s")
+            assert [incident["outcome"] for incident in agent.status()["incidents"]] == ["dismissed"]
             agent.stop()
-    assert not list(agent.state_dir.glob("*unusable*"))
+    assert len(list(agent.state_dir.glob("state.*-*"))) == 3
 
 
 @pytest.mark.parametrize("names", [[], [MEMORY]])
 def test_relearning_keeps_a_copy_that_can_be_started_from(stage, names):
     with stage.agent() as agent:
-        stage.advance(WARM)
+        stage.open_incident()
         assert agent.command("relearn", *names).returncode == 0
         agent.stop()
     (copy,) = agent.state_dir.glob("state.*-1.zip")
+    stage.use_memory(0.25)
     with stage.agent("--initial-state", copy) as agent:
-        assert agent.metrics()[of("feature_expected")] == 0.25
+        assert stage.advance(30)[of("feature_mean")] > 0.25
+        assert [incident["outcome"] for incident in agent.status()["incidents"]] == ["dismissed"]
 
 
 @pytest.mark.parametrize("by_reload", [False, True])
@@ -113,11 +117,12 @@ def test_an_incident_on_a_host_without_threads_costs_nothing_that_was_learned(st
     assert not list(agent.state_dir.glob("*unusable*"))
 
 
-@pytest.mark.parametrize("how", ["rm -r $0", "rm $0/*", "mv $0 $0.old"])
+@pytest.mark.parametrize("how", ["rm -r $0", "rm $0/*", "rm $0/state.zip", "mv $0 $0.old"])
 def test_a_deleted_folder_comes_back_with_its_socket_its_lock_and_the_maintenance(stage, how):
     with stage.agent() as agent:
         stage.advance(WARM)
         agent.command("maintenance", "10h")
+        wait_until((agent.state_dir / "state.zip").exists, "the first checkpoint")
         subprocess.run(["sh", "-c", how, agent.state_dir], check=True)
         files = [agent.state_dir / name for name in ("state.zip", "maintenance", "control.sock")]
         wait_until(lambda: stage.advance(5) and all(file.exists() for file in files), "the files", timeout=20)

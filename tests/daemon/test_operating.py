@@ -181,7 +181,7 @@ def test_the_service_is_found_and_outlasts_bad_requests(service, monkeypatch):
         with socket.socket(socket.AF_UNIX) as line:
             line.connect(control.SOCKET_FILE)
             line.sendall(request)
-    with pytest.raises(UserError, match="could not carry out"):
+    with pytest.raises(UserError, match="takes only these commands: echo"):
         control.call(None, "unknown")
     assert control.call(None, "echo", text="é") == "é"
 

@@ -57,6 +57,11 @@ def test_workers_count_together_and_the_past_does_not(proc):
     assert top("cpu") == [("worker", 21, "pool.service", 0.45), ("single", 10, None, 0.25)]
 
 
+def test_the_agent_does_not_blame_its_own_look(proc):
+    proc.meanwhile = lambda: (proc.put(os.getpid(), "hostsigma", own=90), proc.put(10, "dpkg", own=50))
+    assert top("cpu") == [("dpkg", 10, None, 0.25)]
+
+
 def test_short_processes_count_for_their_parent_but_a_long_life_does_not(proc):
     def meanwhile():
         proc.put(10, "make", reaped=100)

@@ -39,6 +39,17 @@ def test_a_stretch_is_never_woven_with_a_second_pass_through_it(read, capsys, st
     assert (f"skipped {skipped} row(s) that go through" in capsys.readouterr().err) == bool(skipped)
 
 
+def test_newest_first_the_second_pass_is_skipped_too(read):
+    header, *rows = table(np.r_[0:400], np.r_[100.25:180]).splitlines()
+    assert read("\n".join([header, *rows[::-1]]))[2].tolist() == [[0]] * 400
+
+
+def test_a_file_for_training_has_the_same_limit_on_its_rate(cli):
+    Path("fast.csv").write_text(table(np.r_[0:60] * 2e-5))
+    Path("slow.csv").write_text(table(range(60)))
+    assert "fast.csv: rows of 1 column" in cli("replay", "slow.csv", "--train", "fast.csv", status=1).err
+
+
 def test_shuffled_rows_are_all_kept(read):
     assert len(read(table(np.random.default_rng(0).permutation(500)))[1]) == 500
 

@@ -1,5 +1,6 @@
 """An output never destroys an input, a state or a recording, and never replaces a link or a device."""
 
+import gzip
 import os
 import stat
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from agent.store.state_file import load_state
-from tests.agents import hostsigma
+from tests.agents import HOSTSIGMA, hostsigma
 
 TABLE = "time,x\n" + "".join(f"{1700000000 + 60 * row},{row % 7}\n" for row in range(50))
 RECORDING = "timestamp,cpu_busy_ratio,cpu_user_ratio\n1700000000.0,0.5,0.25\n"
@@ -44,6 +45,14 @@ def test_the_input_is_known_as_standard_input(table, command, option, through):
     assert (done.returncode, "would overwrite" in done.stderr, table.read_text()) == (1, True, TABLE)
 
 
+@pytest.mark.parametrize("inputs", ["<(cat in.csv)", "/dev/stdin <in.csv", "other.csv --train <(cat in.csv)"])
+def test_the_input_is_known_under_a_descriptors_name(table, inputs):
+    Path("other.csv").write_text(TABLE)
+    command = ["bash", "-c", f'"$@" replay {inputs} --output in.csv', "bash", *HOSTSIGMA]
+    assert "would overwrite" in subprocess.run(command, capture_output=True, text=True).stderr
+    assert table.read_text() == TABLE
+
+
 @each_writer
 def test_an_earlier_output_is_replaced_and_keeps_its_mode(cli, table, command, option):
     cli(command, table, option, "out")
@@ -56,9 +65,12 @@ def test_an_earlier_output_is_replaced_and_keeps_its_mode(cli, table, command, o
 @each_writer
 def test_a_recording_and_an_agents_state_are_spared(cli, table, command, option):
     Path("samples").write_text(RECORDING)
-    cli("replay", table, "--save-state", "state.zip")
+    Path("packed").write_bytes(gzip.compress(RECORDING.encode()))
+    Path("state.zip").symlink_to("elsewhere")
+    for name in ("state.zip", "state.relearned-1.zip"):
+        cli("replay", table, "--save-state", name)
     Path("control.sock").touch()
-    for path in map(Path, ("samples", "state.zip")):
+    for path in map(Path, ("samples", "packed", "state.zip", "state.relearned-1.zip")):
         before = path.read_bytes()
         assert "would overwrite" in cli(command, table, option, path, status=1).err
         assert path.read_bytes() == before

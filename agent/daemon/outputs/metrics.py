@@ -29,9 +29,9 @@ class Health:
 
 
 def is_blind(now: Snapshot, health: Health) -> bool:
-    """Most collectors fail, or none gives a value. No incident then means nothing."""
-    failing = sum(not works for works in health.collectors.values())
-    return 2 * failing > len(health.collectors) or bool(np.isnan(now.latest.frame.values).all())
+    """Then no incident means nothing. A host may lack any other figure, but none lacks CPUs or memory."""
+    essential = [works for name, works in health.collectors.items() if name in ("cpu", "memory")]
+    return bool((essential and not any(essential)) or np.isnan(now.latest.frame.values).all())
 
 
 def families(now: Snapshot, health: Health) -> Iterator[Family]:

@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from agent.daemon.storage.copies import Reason, next_copy, prune
-from agent.errors import UserError
+from agent.daemon.storage.copies import Reason, interval_copy, next_copy, prune
+from agent.errors import UserError, cause_of
 from agent.pipeline import State
 from agent.store.files import is_same_file, replacing
 from agent.store.state_file import STATE_FILE, load_state, save_state
@@ -135,6 +135,8 @@ class StateFolder:
         probe.unlink()
 
     def _clear_the_way(self) -> None:
+        if self._is_unread and self.file.exists():
+            raise UserError(f"{STATE_FILE} could not be read, and is left alone; mend that, and restart")
         if (unwanted := self._unwanted) and self.file.exists():
             copy = next_copy(self.path, unwanted)
             if self.file.is_symlink():  # It stays one, and its target may be on another disk.
@@ -143,11 +145,11 @@ class StateFolder:
             else:
                 self.file.rename(copy)
             self._note_copy(copy, unwanted)
-        elif self._is_unread and self.file.exists():
-            raise UserError(f"{STATE_FILE} could not be read, and is left alone; mend that, and restart")
         self._unwanted, self._is_unread = None, False
         for reason, state in list(self._owed_copies.items()):
-            save_state(copy := next_copy(self.path, reason), state)
+            is_interval = reason == "interval"
+            copy = interval_copy(self.path, state.step) if is_interval else next_copy(self.path, reason)
+            save_state(copy, state)
             del self._owed_copies[reason]
             self._note_copy(copy, reason)
 
@@ -157,6 +159,5 @@ class StateFolder:
 
     def _cannot_save(self, error: Exception) -> None:
         if self.save_succeeded:
-            cause = getattr(error, "strerror", None) or str(error) or "out of memory"
-            log.error("cannot save the state in %s: %s", self.path, cause)
+            log.error("cannot save the state in %s: %s", self.path, cause_of(error))
         self.save_succeeded = False

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from agent.errors import UserError
+from agent.errors import UserError, cause_of
 from agent.frame import Frame
 from agent.runtime.worker import Worker
 from agent.sources.host.sampler import FEATURE_NAMES
@@ -50,7 +50,7 @@ class Recorder:
                 self._check()
             self._append(frame)
         except (OSError, UserError) as error:
-            self._fail(getattr(error, "strerror", str(error)))
+            self._fail(cause_of(error))
         else:
             self.is_failing = False
 

@@ -31,7 +31,7 @@ def starting_state(config: Config, folder: StateFolder, initial: Path | None, sa
         state = _initial_state(config, initial, blank, sample)
         folder.origin = _digest(initial)
         folder.set_aside("replaced")
-        return state
+        return _in_place_of(saved, state, sample)
     if saved:
         folder.origin = saved.origin
         saved = _resumed(config, folder, saved, sample)
@@ -65,21 +65,25 @@ def _resumed(config: Config, folder: StateFolder, saved: State, sample: Frame) -
         return saved
 
     folder.keep_copy(saved, "interval")
-    incidents = IncidentLog(saved.incidents)
-    incidents.close(sample.times.item(0), "dismissed")
     for copy in copies(folder.path, "interval"):
         with suppress(OSError, UserError):
-            state = replace(load_state(copy), incidents=tuple(incidents.incidents))
-            check_state(config, step, state, sample)
+            check_state(config, step, state := load_state(copy), sample)
             log.info("resuming from %s, which was learned at this interval", copy)
-            return state
+            return _in_place_of(saved, state, sample)
     log.warning("starting afresh, as the state was learned at an interval of %s", format_duration(saved.step))
     folder.load_succeeded = False
-    return State(step, incidents=tuple(incidents.incidents))
+    return _in_place_of(saved, State(step), sample)
+
+
+def _in_place_of(saved: State | None, state: State, sample: Frame) -> State:
+    """The host keeps its own incidents, and none of the other state's."""
+    own = IncidentLog(saved.incidents if saved else ())
+    own.close(sample.times.item(0), "dismissed")
+    return replace(state.as_of_long_ago(), incidents=tuple(own.incidents))
 
 
 def _initial_state(config: Config, initial: Path, blank: State, sample: Frame) -> State:
-    state = replace(load_state(initial), incidents=())  # They belong to the history that it was learned on.
+    state = replace(load_state(initial), incidents=())
     try:
         check_state(config, blank.step, state, sample)
     except UserError as error:

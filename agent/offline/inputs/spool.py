@@ -83,10 +83,13 @@ class Spool:
             yield cells[:rows], cells[rows:].reshape(rows, columns), layout
 
     def _unless_rewound(self) -> Iterator[Block]:
-        if not 0 < self.backward_steps <= MOST_BACKWARD_SHARE * self.rows:
+        is_newest_first = 2 * self.backward_steps > self.rows
+        odd_steps = self.rows - 1 - self.backward_steps if is_newest_first else self.backward_steps
+        if not 0 < odd_steps <= MOST_BACKWARD_SHARE * self.rows:
             yield from self._stored()
             return
-        kept = ~rewound(np.concatenate(list(self.times())))
+        as_recorded = slice(None, None, -1 if is_newest_first else 1)
+        kept = ~rewound(np.concatenate(list(self.times()))[as_recorded])[as_recorded]
         self.rewound = int(np.count_nonzero(~kept))
         for times, values, layout in self._stored():
             here, kept = kept[: len(times)], kept[len(times) :]

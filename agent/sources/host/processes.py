@@ -1,5 +1,6 @@
 """Who is using the host. Reading every process is slow, so this runs once for an incident."""
 
+import os
 import re
 import time
 from collections import defaultdict
@@ -60,6 +61,7 @@ def _cpu_shares() -> dict[int, tuple[str, float]]:
             heir = before[heir].parent
         if heir in spent:
             spent[heir] -= before[pid].seconds
+    spent.pop(os.getpid(), None)  # Most of that is this very look.
     return {pid: (after[pid].name, seconds / capacity) for pid, seconds in spent.items()}
 
 
