@@ -147,3 +147,10 @@ def test_a_dump_that_is_deleted_again_becomes_usual(days):
     verdict = host.run()
     assert not verdict.critical[host.during(5 * DAY)].any()
     assert not verdict.warning[host.during(9 * DAY)].any()
+
+
+@pytest.mark.parametrize("period", [10 * MINUTE, 25 * MINUTE])
+def test_the_teeth_of_a_garbage_collector_are_no_leak(period):
+    host = Server(DAY + 6 * HOUR, 15, only=[MEMORY])
+    host[MEMORY][:] += 0.15 + 0.3 * (host.age > DAY) - 0.05 * (1 - host.age % period / period)
+    assert not host.run().warning.any()
