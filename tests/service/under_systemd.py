@@ -261,6 +261,15 @@ def test_a_secret_comes_as_a_credential(box):
     box.run("systemctl restart hostsigma")
 
 
+def test_the_fleets_unit_starts_and_reloads(box):
+    box.write(config := "/etc/hostsigma/fleet.yaml", "fleet: {interval: 1m}\n")
+    box.run(f"hostsigma example fleet-unit > {(unit := '/etc/systemd/system/hostsigma-fleet.service')}")
+    box.run("systemctl daemon-reload; systemctl start hostsigma-fleet; systemctl reload hostsigma-fleet")
+    box.write(config, "fleet: {interval: 2m}\n")
+    assert box.attempt("systemctl reload hostsigma-fleet").returncode
+    box.run(f"systemctl stop hostsigma-fleet; rm {unit} {config}")
+
+
 def test_removal_keeps_config_and_state_until_purged(box):
     box.run("bash /opt/install.sh --remove; bash /opt/install.sh --remove")
     assert not box.metrics()
