@@ -91,7 +91,7 @@ def test_what_is_skipped_is_told(read, capsys):
         ("time,x\n1,2\n3," + "9" * 2**21, "in.csv:3: a line may have"),
         (",".join(f"c{n}" for n in range(10_001)) + "\n1\n", "10,000 columns at most"),
         ("time,caf\xe9\n1,2\n".encode("latin-1"), "not UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         ('{"status": "error", "error": "parse error"}', "Prometheus says: parse error"),
         ('{"a": ' + "[" * 100_000, "nested too deeply"),
         ('{"a": 1}', "not a reply"),
