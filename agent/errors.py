@@ -1,6 +1,6 @@
 """Errors that the user can mend. They are shown as one message, without a traceback."""
 
-# A host that is short of memory or descriptors raises these from anywhere. They say nothing of the input.
+# A host that is short of memory raises these from anywhere. They say nothing of the input.
 SHORTAGES = (MemoryError, ImportError, SystemError)
 
 

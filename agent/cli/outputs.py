@@ -24,7 +24,8 @@ def check_outputs(arguments: argparse.Namespace) -> None:
     names = (*INPUTS, *CREDENTIALS, *OUTPUTS)
     given = {name: Path(path) for name in names if (path := getattr(arguments, name, None))}
     files = {name: path for name, path in given.items() if str(path) != "-"}
-    files |= dict.fromkeys(given.keys() - files.keys() - {"output"}, Path("/dev/stdin"))
+    files |= dict.fromkeys(given.keys() - files.keys() - OUTPUTS.keys(), Path("/dev/stdin"))
+    is_piped = any(file.is_fifo() or file.is_socket() for name, file in files.items() if name in INPUTS)
     for name in given.keys() & OUTPUTS:
         path, option = given[name], f"--{name.replace('_', '-')}"
         if str(path) == "-":
@@ -37,7 +38,6 @@ def check_outputs(arguments: argparse.Namespace) -> None:
             raise UserError(f"{path}: is a disk")
         spared = {name, "initial_state"} if name == "save_state" else {name}
         others = [file for other, file in files.items() if other not in spared]
-        is_piped = any(file.is_fifo() or file.is_socket() for key, file in files.items() if key in INPUTS)
         if what := _what_it_would_destroy(name, path, others, is_piped):
             raise UserError(f"{option} would overwrite {path}, which {what}")
 

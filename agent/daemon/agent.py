@@ -28,7 +28,7 @@ from agent.durations import format_duration
 from agent.errors import SHORTAGES, ConfigError
 from agent.frame import Frame
 from agent.pipeline import State
-from agent.runtime.control import REQUEST_SECONDS, Commands
+from agent.runtime.control import Commands
 from agent.runtime.reloads import Reloads
 from agent.runtime.residency import stay_resident
 from agent.runtime.schedule import Schedule
@@ -42,6 +42,7 @@ from agent.web.server import Server
 
 # Waking numpy costs the same for one row as for five, so rows are judged in blocks.
 BLOCK_ROWS, BLOCK_SECONDS = 5, 5.0
+FIRST_SAVE_SECONDS = 2  # The longest that a slow disk may delay the start.
 M_ARENA_MAX = -8  # From malloc.h.
 
 log = logging.getLogger(__name__)
@@ -78,7 +79,7 @@ class Agent:
         self._checkpoints = Checkpoints(self._folder, config.state.save_interval)
         self._monitor = Monitor(config, state, first, self._folder.maintenance_left(), self._checkpoints)
         if self._folder.awaits_save:
-            self._checkpoints.save(self._monitor.state(), wait=REQUEST_SECONDS)
+            self._checkpoints.save(self._monitor.state(), wait=FIRST_SAVE_SECONDS)
         commands: Commands = {
             "status": self._status,
             "maintenance": self._pause,

@@ -53,6 +53,6 @@ class Caretaker:
                 cause = cause_of(error)
                 log.error("maintenance, relearn and reload cannot reach %s: %s", self._folder.path, cause)
             self._has_complained = True
-        else:
-            self._has_complained = False
-        return not self._has_complained
+            return False
+        self._has_complained = False
+        return True

@@ -16,7 +16,7 @@ from agent.pipeline import State
 from agent.store.files import replacing
 from agent.store.migrations import FORMAT, migrated
 
-STATE_FILE, HEADER = "state.zip", "header.json"
+HEADER = "header.json"
 MAX_UNPACKED_BYTES = 2**30
 
 

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 class Checkpoints:
     def __init__(self, folder: StateFolder, interval: float) -> None:
         self.interval, self.folder = interval, folder
-        self.worker = Worker("checkpoints", backlog=4)  # All work in the folder is done on its thread.
+        self.worker = Worker("checkpoints", backlog=4)  # Shared with the caretaker, so they never race.
         self._newest: deque[State] = deque(maxlen=1)
         self._last_save, self._next_extra = time.monotonic(), -math.inf
         self._extra_at: float | None = None

@@ -13,8 +13,9 @@ from agent.daemon.storage.copies import Reason, interval_copy, next_copy, prune
 from agent.errors import UserError, cause_of
 from agent.pipeline import State
 from agent.store.files import is_same_file, replacing
-from agent.store.state_file import STATE_FILE, load_state, save_state
+from agent.store.state_file import load_state, save_state
 
+STATE_FILE = "state.zip"
 MAINTENANCE_FILE = "maintenance"
 FAULTS_OF_THE_FILE = (errno.EIO, errno.EISDIR, errno.ELOOP, errno.EBADMSG)
 
