@@ -7,12 +7,14 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from agent.accounting.ledger import Ledger
 from agent.errors import UserError
 from agent.features.clock import LocalClock
 from agent.features.expression import Expression
 from agent.features.featureset import FeatureSet
 from agent.features.settings import FeatureSettings
 from agent.frame import Array, Frame
+from agent.incidents.cause import Cause
 from agent.incidents.incident import Event, Incident, Process
 from agent.incidents.log import IncidentLog
 from agent.learning.context import Fitter, LearningSettings, fit_now
@@ -64,6 +66,7 @@ class State:
     arrays: Arrays = field(default_factory=dict)
     incidents: tuple[Incident, ...] = ()
     origin: str = ""  # The digest of the file that a live agent's state grew from, if any.
+    ledger: Ledger | None = None  # A live agent's. A pipeline neither reads nor keeps it.
 
     def suits(self, step: float) -> bool:
         return abs(self.step - step) <= STEP_TOLERANCE * step
@@ -84,6 +87,7 @@ class Judgement:
     rules: Mapping[str, RuleResult]  # Empty while paused.
     verdict: VerdictResult
     events: list[Event]
+    reboots: list[float]  # The times of those that these rows have shown.
 
 
 class EarlyJudgement(NamedTuple):
@@ -93,10 +97,12 @@ class EarlyJudgement(NamedTuple):
     pending: PendingRules | None
     verdict: VerdictResult
     events: list[Event]
+    reboots: list[float]
 
     def run_rules(self) -> Judgement:
         """This is work for the pipeline, so it needs whatever lock guards that."""
-        return Judgement(self.frame, self.pending.run() if self.pending else {}, self.verdict, self.events)
+        rules = self.pending.run() if self.pending else {}
+        return Judgement(self.frame, rules, self.verdict, self.events, self.reboots)
 
 
 class Stages:
@@ -107,7 +113,8 @@ class Stages:
 
     def __init__(self, rules: Mapping[str, RuleSettings], context: VerdictContext, log: IncidentLog) -> None:
         weights = {name: rule.verdict_weight for name, rule in rules.items() if rule.verdict_weight}
-        self.features, self.rules = context.features, RuleSet(rules, context, context.features)
+        self.features = features = context.features
+        self.rules = RuleSet(rules, replace(context, judged=features.judged_by_rules), features)
         self.verdict = Verdict(context, log, weights)
 
 
@@ -145,6 +152,17 @@ class Pipeline:
         """Seconds until the verdict is ready."""
         return self._stages.verdict.scorer.warmup_left if self._stages else self.settings.learning.warmup
 
+    @property
+    def rebooted_at(self) -> float | None:
+        """The last reboot that the samples have shown."""
+        time = self._stages.verdict.boots.latest if self._stages else np.nan
+        return None if np.isnan(time) else time
+
+    @property
+    def feature_settings(self) -> Mapping[str, FeatureSettings]:
+        """Of the last frame's features."""
+        return self._stages.features.settings if self._stages else {}
+
     def features_for(self, columns: tuple[str, ...]) -> FeatureSet:
         return FeatureSet(columns, self.settings.features, self.settings.derived)
 
@@ -160,7 +178,8 @@ class Pipeline:
             pending = None if self.paused else stages.rules.submit(rows)
             verdict = stages.verdict.judge(rows, pending) if pending else stages.verdict.pause(rows)
         features = Frame(frame.times, rows.raw, stages.features.names)
-        return EarlyJudgement(features, pending, verdict, self._log.take_events())
+        news = self._log.take_events(), stages.verdict.boots.take_news()
+        return EarlyJudgement(features, pending, verdict, *news)
 
     def settle(self) -> None:
         """Learn the rows that still wait for the end of their run, as one does after training."""
@@ -191,8 +210,9 @@ class Pipeline:
             self._log.close(time, "dismissed")
         return self._log.take_events()
 
-    def name_processes(self, number: int, processes: tuple[Process, ...]) -> None:
-        self._log.name_processes(number, processes)
+    def note_causes(self, causes: tuple[Cause, ...], processes: tuple[Process, ...]) -> None:
+        """Of the open incident."""
+        self._log.revise(causes=causes, processes=processes)
 
     def state(self) -> State:
         if not (stages := self._stages):

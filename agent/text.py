@@ -19,6 +19,12 @@ def figure(value: float) -> str:
     return f"{rounded + 0.0:g}"
 
 
+def in_bytes(count: float) -> str:
+    """As in 410 MB."""
+    number = figure(round(count))
+    return f"{number[:-1]} {number[-1]}B" if number[-1].isalpha() else f"{number} B"
+
+
 def local_time(seconds: float, zone: str | None = None) -> str:
     moment = datetime.fromtimestamp(seconds, UTC).astimezone(ZoneInfo(zone) if zone else None)
     return moment.strftime("%Y-%m-%d %H:%M:%S")

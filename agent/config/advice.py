@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from agent.config.scalars import nearest
 from agent.features.built_in import BUILT_IN_DERIVED, MEANINGS
 from agent.features.featureset import FeatureSet
-from agent.features.settings import FeatureSettings, matches
+from agent.features.settings import FeatureSettings, matches, split_name
 from agent.pipeline import PipelineSettings
+from agent.sources.host.sampler import SHORTLISTED
 
 _BUILT_IN_WORK = {feature.work for feature in MEANINGS.values()}
 
@@ -23,7 +24,8 @@ def advice(config: PipelineSettings, columns: tuple[str, ...]) -> Iterator[str]:
         elif text is None and name not in BUILT_IN_DERIVED:
             yield f"derived.{name} removes nothing; the nearest is {nearest(name, BUILT_IN_DERIVED)}"
     for pattern in config.features:
-        if pattern not in features.unmet and not any(matches(name, pattern) for name in known):
+        may_come = any(matches(name, split_name(pattern)[1]) for name in SHORTLISTED)
+        if not (may_come or pattern in features.unmet or any(matches(name, pattern) for name in known)):
             yield f"features.{pattern} matches no feature here; the nearest is {nearest(pattern, known)}"
     for name, feature in features.settings.items():
         yield from (f"features.{name}: {cause}" for cause in _unusable_meaning(feature, features.names))
@@ -36,7 +38,7 @@ def _unusable_meaning(feature: FeatureSettings, names: tuple[str, ...]) -> Itera
     )
     if kind == "exhaustion" and not feature.ceiling:
         yield "exhaustion needs a ceiling"
-    if kind in ("saturation", "errors") and not has_limit:
+    if kind in ("saturation", "errors", "damage") and not has_limit:
         yield f"{kind} needs warning_above or critical_above"
     if kind in ("exhaustion", "silence") and has_limit:
         yield f"its limits do nothing, as its harm is {kind}; for limits alone, give it `harm: saturation`"

@@ -69,13 +69,14 @@ class Agent:
         self._folder = StateFolder(folder)
         take_over(self._folder)
         self._server = Server(config.web, self._routes())
-        self._sampler = HostSampler(config.sampling)
+        saved = self._folder.load()
+        self._sampler = HostSampler(config.sampling, known=saved.features if saved else ())
         self._times: list[float] = []
         self._rows: list[list[float]] = []
 
         self._names, values = self._sampler.sample()
         first = Frame(np.array([round(time.time(), 3)]), np.array([values]), self._names)
-        state = starting_state(config, self._folder, initial, first)
+        state = starting_state(config, self._folder, saved, initial, first)
         self._checkpoints = Checkpoints(self._folder, config.state.save_interval)
         self._monitor = Monitor(config, state, first, self._folder.maintenance_left(), self._checkpoints)
         if self._folder.awaits_save:
@@ -126,7 +127,7 @@ class Agent:
         frame = Frame(np.array(self._times), np.array(self._rows), self._names)
         self._times, self._rows = [], []
         try:
-            self._monitor.process(frame)
+            self._monitor.process(frame, self._sampler.services)
         except (OSError, *SHORTAGES):
             raise  # No fault of the state's, so a restart resumes from it.
         except Exception as error:  # A restart would load the same state, and fail again.
@@ -146,12 +147,12 @@ class Agent:
         if config.sampling.interval != self._config.sampling.interval:
             raise ConfigError("sampling.interval: a change needs a restart")
         access = self._server.access_for(config.web)
-        sampler = self._sampler if config.sampling == self._config.sampling else HostSampler(config.sampling)
         self._monitor.reconfigure(config)
         self._server.admit_by(access)
-        if sampler is not self._sampler:
+        if config.sampling != self._config.sampling:
             self._sampler.close()
-        self._config, self._sampler, self._checkpoints.interval = config, sampler, config.state.save_interval
+            self._sampler = HostSampler(config.sampling, known=self._names)
+        self._config, self._checkpoints.interval = config, config.state.save_interval
         self._advise()
 
     def _advise(self) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from agent.errors import UserError
-from agent.features.built_in import BUILT_IN_DERIVED, resolve
+from agent.features.built_in import APART_UNASKED, BUILT_IN_DERIVED, resolve
 from agent.features.expression import Expression
-from agent.features.settings import FeatureSettings
+from agent.features.settings import FeatureSettings, split_name
 from agent.features.transforms import Transforms
 from agent.frame import Array, Frame, Rows, Samples
 
@@ -50,19 +50,27 @@ class FeatureSet:
 
         features = list(self.settings.values())
         self.transforms = Transforms(features)
-        self.sums = {
-            name.rpartition(":")[2] for name in known if ":" in name
-        }  # Of devices that are kept apart.
-        # A ratio or a sum only repeats other features.
-        self.is_direct = np.array([name not in self.derived and name not in self.sums for name in self.names])
-        self.judged = np.array([feature.mode == "judge" for feature in features])
+        sums = {split_name(name)[1] for name in known if ":" in name}  # Of devices that are kept apart.
+        # Those that are only the worst of their devices, which have their meaning too.
+        self.told_apart = {name for name in sums if name.startswith(APART_UNASKED)}
+        is_asked_for = np.array([feature.mode == "judge" for feature in features])
+        self.judged = is_asked_for & [feature.judged_for != "harm" for feature in features]  # For surprise.
+        self.judged_by_rules = is_asked_for & [feature.judged_for == "all" for feature in features]
+        # A ratio or a sum only repeats other features, and so does one that is no more than a hint.
+        self.is_direct = np.array(
+            [
+                name not in self.derived and name not in sums and feature.judged_for != "surprise"
+                for name, feature in self.settings.items()
+            ]
+        )
         self.rises_matter = self.judged & [feature.direction != "down" for feature in features]
         self.falls_matter = self.judged & [feature.direction != "up" for feature in features]
         self.ignored_way = 1.0 * self.falls_matter - self.rises_matter  # −1 down, 1 up, 0 neither.
         self.min_deviation = np.array([feature.min_deviation for feature in features], float)
         self.min_relative_deviation = np.array([f.min_relative_deviation for f in features], float)
         self.at_most = np.array([f.at_most or f.ceiling or np.inf for f in features])
-        self._reach = np.where([self.rises_matter, self.falls_matter], 0, [[-np.inf], [np.inf]])[:, None]
+        for_rules = self.judged_by_rules & [self.rises_matter, self.falls_matter]
+        self._reach = np.where(for_rules, 0, [[-np.inf], [np.inf]])[:, None]
 
     @property
     def definitions(self) -> tuple[str, ...]:

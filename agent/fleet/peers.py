@@ -61,7 +61,7 @@ def compare(features: FeatureSet, table: Table, settings: FleetSettings) -> Comp
     no_times, tail = np.zeros(len(table.hosts)), settings.tail_probability
     samples = features.prepare(Frame(no_times, table.values, features.columns), no_times)
     present = ~np.isnan(samples.values)
-    used = features.judged & (present.sum(0) >= settings.min_hosts)
+    used = features.judged_by_rules & (present.sum(0) >= settings.min_hosts)
     centre, spread = np.full((2, len(used)), np.nan)
     if not used.any():
         unknown = np.full_like(samples.raw, np.nan)

@@ -1,5 +1,7 @@
 """Ask Prometheus for every host's features at one moment: one query a feature, however many hosts."""
 
+from itertools import compress
+
 import numpy as np
 
 from agent.errors import UserError
@@ -20,7 +22,7 @@ class FleetQueries:
         )
         self._queries = {**preset, **fleet.queries}
         self.features = features = peer_features(tuple(self._queries), config)
-        self._needed = {name for name, judged in zip(features.names, features.judged, strict=True) if judged}
+        self._needed = set(compress(features.names, features.judged_by_rules))
         if not self._needed:
             raise UserError("no feature has `mode: judge`")
         for name, expression in reversed(features.derived.items()):

@@ -1,8 +1,8 @@
 """A harm, and how it reads."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+from agent.features.settings import HarmKind
 from agent.schema import DAY, HOUR, MINUTE
 from agent.text import figure
 
@@ -11,7 +11,7 @@ from agent.text import figure
 class Harm:
     """Its figures are finite, and in the feature's own unit."""
 
-    kind: Literal["exhaustion", "saturation", "errors", "silence"]
+    kind: HarmKind
     feature: str
     subject: str  # What an operator calls it.
     critical: bool
@@ -40,7 +40,9 @@ class Harm:
             case "saturation":
                 return f"work {is_} waiting for {subject}"
             case "errors":
-                return f"work {is_} being lost to {subject}: {self.extent}"
+                return f"work {is_} being lost to {subject}" + (self.extent and f": {self.extent}")
+            case "damage":
+                return f"there {is_} {subject}"
         return f"{subject} {has} fallen to {self.seen / self.limit:.0%} of what is usual"
 
 

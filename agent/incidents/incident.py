@@ -4,12 +4,13 @@ from dataclasses import asdict, dataclass
 from enum import IntEnum
 from typing import Any, Literal
 
+from agent.incidents.cause import Cause
 from agent.incidents.harm import Harm
 from agent.text import figure
 
 # "dismissed": its end was not seen, through maintenance, relearning, muting, an outage or missing values.
-Outcome = Literal["recovered", "accepted", "dismissed"]
-EventKind = Literal["opened", "joined", "escalated", "closed"]
+Outcome = Literal["recovered", "accepted", "dismissed", "rebooted"]
+EventKind = Literal["opened", "joined", "escalated", "blamed", "closed"]
 
 
 class Tier(IntEnum):
@@ -58,6 +59,7 @@ class Incident:
     outcome: Outcome | None = None
     warning: bool = False  # Like `critical`, whether it ever was.
     harms: tuple[Harm, ...] = ()  # Those that last first, and the gravest first.
+    causes: tuple[Cause, ...] = ()  # Likewise. `processes` are those of the services among them.
 
     @property
     def tier(self) -> Tier:
@@ -82,8 +84,13 @@ class Incident:
         parts = list(chosen.values())[:3]
         if self.warning and not self.harms:
             parts[:1] = [f"an unexplained change: {part}" for part in parts[:1]]
-        parts += [f"top process {process.name} ({process.pid})" for process in self.processes[:1]]
-        return "; ".join(parts)
+        return "; ".join([*parts[:1], *self._blame(), *parts[1:]])
+
+    def _blame(self) -> list[str]:
+        if not self.causes:  # 0.1.0 knew only the largest process.
+            return [f"top process {process.name} ({process.pid})" for process in self.processes[:1]]
+        # If nobody explains the gravest change, whoever explains a lesser one would pass for the culprit.
+        return list(map(str, self.causes[: 2 if self.causes[0].service else 1]))
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -95,6 +102,7 @@ class Incident:
             "leads": tuple(Lead(**lead) for lead in fields["leads"]),
             "processes": tuple(Process(**process) for process in fields["processes"]),
             "harms": tuple(Harm(**harm) for harm in fields["harms"]),
+            "causes": tuple(Cause(**cause) for cause in fields["causes"]),
         }
         return cls(**{**fields, **nested})
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from agent.incidents.harm import Harm
-from agent.incidents.incident import Event, EventKind, Incident, Outcome, Process, Tier
+from agent.incidents.incident import Event, EventKind, Incident, Outcome, Tier
 
 KEPT_INCIDENTS = 100
 
@@ -53,11 +53,6 @@ class IncidentLog:
         self, kind: EventKind, time: float, tier: Tier = Tier.NONE, feature: str | None = None
     ) -> None:
         self._events.append(Event(kind, time, self.incidents[-1], tier, feature))
-
-    def name_processes(self, number: int, processes: tuple[Process, ...]) -> None:
-        self.incidents = [
-            replace(i, processes=processes) if i.number == number else i for i in self.incidents
-        ]
 
     def take_events(self) -> list[Event]:
         events, self._events = self._events, []

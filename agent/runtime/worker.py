@@ -4,6 +4,7 @@ import logging
 import queue
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +22,7 @@ class Worker:
     """Does slow jobs in order, off the loop. A job that hangs blocks neither the loop nor the exit."""
 
     def __init__(self, name: str, backlog: int) -> None:
-        self._name, self._jobs = name, queue.Queue[Callable[[], object]](backlog)
+        self._name, self._jobs = name, queue.Queue[Callable[[], object] | None](backlog)
         self._has_thread = start_thread(self._work, name)  # Now, as a host in trouble may have none to give.
 
     def submit(self, job: Callable[[], object]) -> bool:
@@ -36,10 +37,15 @@ class Worker:
         with self._jobs.all_tasks_done:
             return self._jobs.all_tasks_done.wait_for(lambda: not self._jobs.unfinished_tasks, timeout)
 
+    def close(self) -> None:
+        """The thread ends after the jobs that wait, unless it hangs."""
+        with suppress(queue.Full):
+            self._jobs.put_nowait(None)
+
     def _work(self) -> None:
-        while True:
+        while job := self._jobs.get():
             try:
-                self._jobs.get()()
+                job()
             except Exception:
                 log.exception("a job of the %s thread failed", self._name)
             finally:

@@ -37,7 +37,8 @@ RENAMED = {
 def upgrade(header: dict[str, Any], arrays: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     # What was critical was a large surprise, which is at least a warning.
     incidents = [
-        incident | {"warning": incident["critical"], "harms": []} for incident in header["incidents"]
+        incident | {"warning": incident["critical"], "harms": [], "causes": []}
+        for incident in header["incidents"]
     ]
     header = header | {"incidents": incidents}
     if not arrays:  # Nothing had been learned.
@@ -56,6 +57,8 @@ def _added(arrays: dict[str, Any]) -> dict[str, Any]:
     return {
         "verdict.surprise.routine.utc_offset": np.array(np.nan),
         "verdict.surprise.routine.clock_change": np.zeros(2, np.int64),
+        "verdict.boots.first_sample": arrays[OLD + "last_time"] - 3600,  # Any time before the next boot.
+        "verdict.boots.latest": np.array(np.nan),
         "verdict.incident.grade.tier": np.array(2 if grave_rows else 1),
         "verdict.incident.lifetime.last_felt": arrays[OLD + "last_time"],
         "verdict.incident.lasting.was_large": np.array(grave_rows > 0),

@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from agent.accounting.ledger import Ledger
 from agent.errors import SHORTAGES, UserError
 from agent.incidents.incident import Incident
 from agent.pipeline import State
@@ -17,6 +18,7 @@ from agent.store.files import replacing
 from agent.store.migrations import FORMAT, migrated
 
 HEADER = "header.json"
+LEDGER_SPANS, LEDGER_TABLE = "ledger/spans", "ledger/table"
 MAX_UNPACKED_BYTES = 2**30
 
 
@@ -32,11 +34,15 @@ def save_state(path: Path, state: State) -> None:
         "incidents": [incident.to_json() for incident in state.incidents],
         "arrays": list(state.arrays),
         "origin": state.origin,
+        "ledger": state.ledger and state.ledger.keys,
     }
+    arrays = dict(state.arrays)
+    if state.ledger:
+        arrays |= {LEDGER_SPANS: state.ledger.spans, LEDGER_TABLE: state.ledger.table}
     content = io.BytesIO()  # A zip is written with seeks, which a device does not honour.
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(HEADER, json.dumps(header))
-        for name, array in state.arrays.items():
+        for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w") as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
     with replacing(path) as file:
@@ -75,7 +81,16 @@ def _unpack(archive: zipfile.ZipFile) -> State:
         raise ValueError("its step or its features are malformed")
     if not _is_a(incidents, tuple[Incident, ...]):
         raise ValueError("an incident is malformed")
-    return State(float(step), features, arrays, incidents, str(header.get("origin", "")))
+    ledger = None if header.get("ledger") is None else _ledger(header["ledger"], archive)
+    return State(float(step), features, arrays, incidents, str(header.get("origin", "")), ledger)
+
+
+def _ledger(keys: list[list[str]], archive: zipfile.ZipFile) -> Ledger:
+    spans, table = (_array(archive.read(f"{name}.npy")) for name in (LEDGER_SPANS, LEDGER_TABLE))
+    ledger = Ledger([(resource, service) for resource, service in keys], spans, table)
+    if not (_is_a(ledger.keys, tuple[tuple[str, ...], ...]) and ledger.is_sound()):
+        raise ValueError("its ledger is malformed")
+    return ledger
 
 
 def _array(content: bytes) -> Any:

@@ -1,5 +1,6 @@
 """Follow scores and harms row by row, one incident at a time: open it, add to it, and say how it ended."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -61,12 +62,15 @@ class Tracker:
                 result.tier[row], result.leading[row] = tier, self._leading(culprits)
         return result
 
-    def follow_paused(self, rows: Rows, harms: list[Harms]) -> VerdictResult:
-        """Only the harms that hold in maintenance keep an incident open."""
+    def follow_harms(
+        self, rows: Rows, harms: list[Harms], outcome: Callable[[int, float], Outcome]
+    ) -> VerdictResult:
+        """Only harms keep an incident open. `outcome` is given the row that ends one, and its age."""
         result = replace(VerdictResult.unjudged(rows.raw), harms=harms)
         for row, time in enumerate(rows.times.tolist()):
             if not harms[row]:
-                self.log.close(time, "dismissed")
+                if incident := self.log.current:
+                    self.log.close(time, outcome(row, time - incident.start))
                 continue
             if not (before := self.log.current):
                 self._open(time)

@@ -12,6 +12,7 @@ from agent.rules.ruleset import PendingRules
 from agent.saved import nested, shared
 from agent.schema import MINUTE
 from agent.verdict.blame import Blamer
+from agent.verdict.boots import Boots
 from agent.verdict.context import VerdictContext
 from agent.verdict.harm.assessor import Assessor, Harms
 from agent.verdict.lasting import LastingSurprise
@@ -28,6 +29,7 @@ class Verdict:
     assessor: Assessor = nested("harm")
     tracker: Tracker = nested("incident")
     runs: Runs = nested("runs")
+    boots: Boots = nested("boots")
     last_time: float = shared("last_time")
     in_incident: Mask = shared("in_incident")  # For each row that waits to be learned.
 
@@ -41,6 +43,7 @@ class Verdict:
             {name: settings.sensitivity * weight for name, weight in rule_weights.items()},
         )
         self.scorer, self.assessor, self.runs = Scorer(context), Assessor(context), Runs(context)
+        self.boots = Boots(context.features)
         lasting = LastingSurprise(context, self.assessor.is_watching)
         self.tracker = Tracker(context, log, Blamer(self.scorer, weights), lasting)
         self.last_time, self.in_incident = np.nan, np.empty(0, bool)
@@ -52,9 +55,15 @@ class Verdict:
         harms = self.assessor.assess(rows, is_paused=False)
         recoveries = [row for row, (a, b) in enumerate(pairwise([was_harmed, *harms])) if a and not b]
         after_gaps = (np.abs(times[1:] - times[:-1]) > self.gap).nonzero()[0] + 1
-        for start, stop in pairwise(sorted({0, *recoveries, *after_gaps.tolist(), len(rows)})):
+        cuts = {0, *recoveries, *after_gaps.tolist(), len(rows)}
+        if (is_settling := self.boots.settling(rows)) is not None:
+            cuts.update((np.diff(is_settling).nonzero()[0] + 1).tolist())
+        for start, stop in pairwise(sorted(cuts)):
             self._resume(times.item(start), start in recoveries)
             self.last_time = times.item(stop - 1)
+            if is_settling is not None and is_settling[start]:
+                results.append(self._settle(rows[start:stop], harms[start:stop]))
+                continue
             for part, ends_run in self.runs.cut(start, stop):
                 results.append(self._judge_within_run(rows[part], harms[part], rules[part]))
                 if ends_run:
@@ -66,7 +75,9 @@ class Verdict:
         self._begin(rows, is_paused=True)
         self.last_time = rows.times.item(-1)
         self.scorer.pause()
-        return self.tracker.follow_paused(rows, self.assessor.assess(rows, is_paused=True))
+        self.boots.settling(rows)
+        harms = self.assessor.assess(rows, is_paused=True)
+        return self.tracker.follow_harms(rows, harms, lambda *_: "dismissed")
 
     def drop_muted(self, time: float) -> None:
         self.tracker.drop_muted(time, self.assessor.standing(is_paused=False))
@@ -93,6 +104,14 @@ class Verdict:
             self.tracker.note_recovery(time)
         if is_recovery or abs(time - self.last_time) > self.gap:
             self.scorer.forget_recent()
+
+    def _settle(self, rows: Rows, harms: list[Harms]) -> VerdictResult:
+        """After a reboot no change is a surprise, and none is learned."""
+        self.scorer.pause()
+        uptimes = self.boots.uptimes(rows)
+        return self.tracker.follow_harms(
+            rows, harms, lambda row, age: "rebooted" if age > uptimes[row] else "recovered"
+        )
 
     def _judge_within_run(self, rows: Rows, harms: list[Harms], rules: PendingRules) -> VerdictResult:
         result = self.tracker.follow(rows, harms, self.scorer.score(rows), rules)

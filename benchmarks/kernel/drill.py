@@ -2,15 +2,17 @@
 
     sudo VM_SANDBOX=/path/to/script .venv/bin/python benchmarks/kernel/drill.py OUTPUT [SCENARIO | GROUP]...
 
-Each run installs the checkout afresh. It prints a row for each event, and exits with 1 on a miss. OUTPUT
+Each run installs the checkout afresh. It prints a row for each event, and exits with 1 on a miss. What the
+agent served as it raised a tier is then shown to Chromium and Prometheus, which must be installed. OUTPUT
 keeps the recording (samples.csv), the events' times (events.json), the polls and the machine's journal.
 
 VM_SANDBOX names a script that is not part of this repository, and takes these arguments:
 
     build ROOT PACKAGE...  put a Debian with systemd, python3-venv, iproute2 and those packages in the folder
                            ROOT, leaving every package's file in /var/cache/apt/archives
-    run ROOT JOB           boot a copy of ROOT, run JOB/run in /job as root and safe from the OOM killer,
-                           again after a reboot, and then copy /job back to JOB and exit with its status
+    run ROOT JOB OPTION... boot a copy of ROOT with those options of qemu's, run JOB/run in /job as root and
+                           safe from the OOM killer, again after a reboot, and then copy /job back to JOB and
+                           exit with its status
 
 The machine has 1 GiB of memory, no swap, 2 GiB free on / and a spare /dev/vdb of 1 GiB. Its eth0 and eth1 are
 wired to each other alone. Its Python is 3.11. To save the build, set VM_IMAGE to a folder that it has filled.
@@ -30,12 +32,17 @@ from report import report
 from scenarios import SCENARIOS
 
 HERE = Path(__file__).parent
-PACKAGES = ("nginx-light", "sqlite3", "dmsetup", "nftables")
+PACKAGES = ("nginx-light", "sqlite3", "dmsetup", "nftables", "mdadm")
+CGROUP_V1 = (
+    "-append",
+    "root=/dev/vda console=ttyS0 quiet net.ifnames=0 systemd.unified_cgroup_hierarchy=0",
+)
 RESULTS = ("samples.csv", "events.json", "polls.jsonl", "journal.txt", "commands.log", "memory.txt")
 MINUTES = {
     "quiet": (12, "before the first event"),
     "exhaustion": (10, "until memory or the disk should run out"),
-    "sustained": (8, "for each other fault"),
+    "sustained": (8, "for each fault that must last to count"),
+    "sudden": (2, "for each fault that counts at once"),
     "calm": (1.5, "after each event"),
     "patience": (6, "of further calm, at most, while a warning is still up"),
 }
@@ -48,6 +55,7 @@ def parse_arguments() -> argparse.Namespace:
     add("chosen", nargs="*", metavar="SCENARIO", help=f"{', '.join(SCENARIOS)}\nor: {', '.join(groups)}")
     add("--checkout", type=Path, default=HERE.parents[1], help="what to install (default: this one)")
     add("--quick", action="store_true", help="end a sustained fault a minute after it reaches its tier")
+    add("--cgroup-v1", action="store_true", help="boot without cgroup v2 controllers")
     add("--keep", type=Path, metavar="FOLDER", help="save short recordings there, for tests")
     add("--report-only", action="store_true", help="read an earlier run's OUTPUT")
     for name, (default, text) in MINUTES.items():
@@ -82,7 +90,7 @@ def run_machine(arguments: argparse.Namespace) -> None:
         fill_job(job, arguments)
         if not root.exists():
             subprocess.run([sandbox, "build", root, *PACKAGES], check=True, stdout=subprocess.DEVNULL)
-        status = subprocess.call([sandbox, "run", root, job])
+        status = subprocess.call([sandbox, "run", root, job, *(CGROUP_V1 if arguments.cgroup_v1 else ())])
         for name in RESULTS:
             (arguments.output / name).unlink(missing_ok=True)
             if (job / name).exists():

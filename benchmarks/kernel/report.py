@@ -1,12 +1,19 @@
 """Judges a run: what the live agent said of each event, and how steadily it sampled."""
 
 import json
+import re
+import sys
 from itertools import pairwise
 from pathlib import Path
 
-from scenarios import HARMLESS, SCENARIOS, TIERS
+from scenarios import HARMLESS, NOBODY, SCENARIOS, TIERS
 
-ROW = "{:13} {:20} {:9} {:>8} {:>9} {:>6}  {}"
+sys.path.insert(0, str(Path(__file__).parents[2]))
+
+from tests.witnesses import alert_text, verdict_on_page
+
+LOG_DELAY = 2
+ROW = "{:14} {:20} {:9} {:>8} {:>9} {:>6}  {}"
 
 
 def report(output: Path) -> bool:
@@ -15,12 +22,30 @@ def report(output: Path) -> bool:
     polls = [json.loads(line) for line in (output / "polls.jsonl").read_text().splitlines()]
     times = [float(line.partition(",")[0]) for line in (output / "samples.csv").read_text().splitlines()[1:]]
     print(ROW.format("event", "expected", "reached", "after s", "to crash", "gap s", "result"))
-    held = [_row(event, polls, times) for event in events]
+    journal = (output / "journal.txt").read_text(errors="replace").splitlines()
+    held = [_row(event, polls, times, journal) for event in events]
     print(f"{sum(held)} of {len(held)} hold")
     return all(held)
 
 
-def _row(event: dict, polls: list[dict], times: list[float]) -> bool:
+def _misnamed(culprit: str, poll: dict, journal: list[str], start: float) -> dict[str, bool]:
+    """For each output as of that poll, whether the first unit in it is another."""
+    news = [line for line in journal if " hostsigma[" in line and ": incident " in line]
+    told = [line for line in news if start <= float(line.split()[0]) <= poll["time"] + LOG_DELAY]
+    outputs = {
+        "the log": told[-1] if told else "",
+        "status": poll["status"].partition("\n\n")[0],
+        "the page": verdict_on_page(poll["page"]),
+        "the alert": alert_text(poll["metrics"]),
+    }
+    return {
+        f"not named first in {name}": [*re.findall(r"[\w@-]+\.(?:service|scope|slice)", text), NOBODY][0]
+        != culprit
+        for name, text in outputs.items()
+    }
+
+
+def _row(event: dict, polls: list[dict], times: list[float], journal: list[str]) -> bool:
     start, crash = event["start"], event["crash"]
     expected = SCENARIOS[event["name"]].tiers if event["name"] in SCENARIOS else HARMLESS
     seen = [poll for poll in polls if start <= poll["time"] < event["calm_end"]]
@@ -34,6 +59,12 @@ def _row(event: dict, polls: list[dict], times: list[float]) -> bool:
         "wrong tier": TIERS[first["tier"]] not in expected,
         "too late": expected != HARMLESS and not in_time,
     }
+    if event["name"] in SCENARIOS and (culprit := SCENARIOS[event["name"]].culprit) is not None and in_time:
+        misses |= _misnamed(culprit, first, journal, start)
+        others = {poll["culprit"] for poll in in_time} - {None, ""}
+        misses["a bystander came first for a while"] = any(
+            not culprit or culprit not in other for other in others
+        )
     miss = next((cause for cause, applies in misses.items() if applies), None)
     gaps = [b - a for a, b in pairwise(times) if start < b <= event["calm_end"]]
     print(

@@ -59,6 +59,7 @@ groups:
               {{- if lt .arg0.Value 2.0 }}{{ $is = "was" }}{{ $has = "had" }}{{ end }}
               {{- if eq $kind "saturation" }}work {{ $is }} waiting for {{ $subject }}
               {{- else if eq $kind "errors" }}work {{ $is }} being lost to {{ $subject }}
+              {{- else if eq $kind "damage" }}there {{ $is }} {{ $subject }}
               {{- else if eq $kind "silence" }}{{ $subject }} {{ $has }} fallen to {{ printf "round(100 * %s)" $share | query | first | value }}% of what is usual
               {{- else if query $left }}{{ $subject }} runs out in about {{ "" }}
                 {{- with printf "round((%s >= 2 * 86400) / 86400)" $left | query }}{{ first . | value }} days
@@ -74,6 +75,11 @@ groups:
             {{- with $harms }}{{ template "harm" args (first .) $value }}
             {{- else }}an unexplained change
               {{- range printf "topk(1, hostsigma_incident_feature_score%s)" $then | query }} in {{ .Labels.feature }}{{ end }}
+            {{- end }}
+            {{- range printf "hostsigma_incident_cause_rank%s == 1" $then | query }}
+              {{- if eq .Labels.change "killed" }}; the victim is {{ .Labels.service }}
+              {{- else if eq .Labels.change "stopped" }}; {{ .Labels.service }} stopped
+              {{- else if .Labels.service }}; look at {{ .Labels.service }}{{ end }}
             {{- end }}
             {{- range print "hostsigma_incident_number" $then | query }} (incident {{ printf "%.0f" .Value }}){{ end }}
             {{- if printf "up{%s} == 0" $host | query }}, and now it does not answer{{ end }}
@@ -93,6 +99,7 @@ groups:
               {{- if lt .arg0.Value 2.0 }}{{ $is = "was" }}{{ $has = "had" }}{{ end }}
               {{- if eq $kind "saturation" }}work {{ $is }} waiting for {{ $subject }}
               {{- else if eq $kind "errors" }}work {{ $is }} being lost to {{ $subject }}
+              {{- else if eq $kind "damage" }}there {{ $is }} {{ $subject }}
               {{- else if eq $kind "silence" }}{{ $subject }} {{ $has }} fallen to {{ printf "round(100 * %s)" $share | query | first | value }}% of what is usual
               {{- else if query $left }}{{ $subject }} runs out in about {{ "" }}
                 {{- with printf "round((%s >= 2 * 86400) / 86400)" $left | query }}{{ first . | value }} days
@@ -114,6 +121,25 @@ groups:
               {{- "" }} ({{ .Labels.feature }} {{ template "figure" print "hostsigma_incident_harm_value" $own }}
               {{- if eq .Labels.kind "exhaustion" }} of{{ else if eq .Labels.kind "silence" }}, usually over{{ else }}, limit{{ end }}
               {{- "" }} {{ template "figure" print "hostsigma_incident_harm_limit" $own }}).{{ "\n" }}
+            {{- end }}
+            {{- range printf "sort(hostsigma_incident_cause_rank%s)" $then | query }}
+              {{- $own := printf "{%s,service=%q,resource=%q,change=%q} @ %.3f" $host .Labels.service .Labels.resource .Labels.change $value }}
+              {{- $change := .Labels.change }}{{ $resource := .Labels.resource }}
+              {{- if .Labels.service }}Cause: {{ .Labels.service }} {{ end }}
+              {{- if eq $change "rose" }}
+                {{- if eq $resource "memory" "tasks" }}grew by {{ else if eq $resource "space" "writes" }}wrote {{ else if eq $resource "reads" }}read {{ else }}took {{ end }}
+                {{- template "figure" printf "round(hostsigma_incident_cause_change%s >= 1e9, 1e7) or round(hostsigma_incident_cause_change%[1]s >= 1e7, 1e6) or hostsigma_incident_cause_change%[1]s" $own }}
+                {{- if eq $resource "memory" "space" }}B in{{ else if eq $resource "tasks" }} tasks in{{ else if eq $resource "reads" "writes" }}B/s more for
+                {{- else if eq $resource "operations" }} more disk operations a second for{{ else }} more cores for{{ end }}
+                {{- "" }} {{ printf "round(hostsigma_incident_cause_duration_seconds%s)" $own | query | first | value | humanizeDuration }}
+                {{- range printf "round(100 * hostsigma_incident_cause_ratio%s) > 0" $own | query }}, {{ .Value }}% of the rise{{ end }}
+              {{- else if eq $change "largest" }}uses the most; the rise was not seen
+              {{- else if eq $change "limited" }}is at its own limit
+              {{- else if eq $change "killed" }}was hit by the OOM killer
+              {{- else if eq $change "idle" }}fell idle while requests kept coming
+              {{- else if eq $change "stopped" }}stopped
+              {{- else if eq $change "unseen" }}Disk I/O is not accounted to services here
+              {{- else }}No service explains it{{ end }}.{{ "\n" }}
             {{- end }}
             {{- range printf "sort_desc(hostsigma_incident_feature_score%s unless on (feature) %s)" $then $tiers | query }}
               {{- $own := printf "{%s,feature=%q} @ %.3f" $host .Labels.feature $value }}

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 
+from agent.config.settings import Config
 from agent.daemon.judging.monitor import Monitor
 from agent.daemon.outputs.metrics import Health, families
 from agent.daemon.storage.folder import StateFolder
@@ -21,6 +22,10 @@ TRAFFIC = {"rx_bytes": 8e6, "tx_bytes": 3e7, "rx_packets": 9e3, "tx_packets": 2e
 DISK = {"reads": 50, "read_sectors": 9e3, "read_ms": 40, "writes": 200, "write_sectors": 3e4, "busy_ms": 150}
 KERNEL = {"ctxt": 2e4, "cpu_stall": 2e4, "io_stall": 1e4, "retransmits": 5}
 MEMORY_USED, LOAD = 0.6, 0.8
+
+
+def start_in(sample, folder, initial=None):
+    return starting_state(Config(), folder, folder.load(), initial, sample)
 
 
 class Simulation:
@@ -39,18 +44,20 @@ class Simulation:
         self.start_agent()
 
     def start_agent(self):
-        self.sampler = HostSampler(self.config.sampling, lambda: self.uptime)
+        saved = self.folder.load()
+        self.sampler = HostSampler(self.config.sampling, lambda: self.uptime, saved.features if saved else ())
         first = self._sample(1)
-        self.monitor = Monitor(self.config, starting_state(self.config, self.folder, None, first), first)
+        state = starting_state(self.config, self.folder, saved, None, first)
+        self.monitor = Monitor(self.config, state, first)
 
     def run(self, seconds, block_rows=5):
         for _ in range(round(seconds / self.step / block_rows)):
-            self.monitor.process(self._sample(block_rows))
+            self.monitor.process(self._sample(block_rows), self.sampler.services)
 
     def work(self, seconds):
         """Only the host goes on. After a boot, memory fills and the load average climbs for minutes."""
         self.uptime += seconds
-        host = self.host
+        host, host.uptime = self.host, self.uptime
         rises = [(host.cpu, CPU), (host.counters, KERNEL), (host.disks["sda"], DISK)]
         for counters, rates in [*rises, *((counters, TRAFFIC) for counters in host.interfaces.values())]:
             for name, rate in rates.items():

@@ -1,19 +1,18 @@
 """A real agent on a made-up host, whose memory and clock the test controls."""
 
-import subprocess
 import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.agents import running_agent
-from tests.host.fake import FakeHost
+from tests.host.fake import PAGE, FakeHost
 from tests.programs import wait_until
 
 MEMORY = "memory_used_ratio"
 PROCESS = '<img src=x>"\x1b['
 MOUNT = "<img src=x onerror=alert(1)>"
 WARM = 400
-HOG = "import sys; open('/proc/self/comm', 'w').write(sys.argv[1]); print(flush=True); sys.stdin.read()"
+HOG = 4242
 
 
 class Stage:
@@ -22,6 +21,7 @@ class Stage:
         (folder / MOUNT).mkdir()
         self.host.add_mount(folder / MOUNT, "/dev/sda1")
         self.host.add_interface("eth0")
+        self.has_hog = False
         self.use_memory(0.25)
 
     def config(self, sampling=(), features=(), **keys):
@@ -59,6 +59,8 @@ class Stage:
     def use_memory(self, share, swap=0.1):
         self.host.memory |= {"MemTotal": 10**6, "MemAvailable": round(10**6 * (1 - share))}
         self.host.memory |= {"SwapTotal": 1000, "SwapFree": round(1000 * (1 - swap))}
+        if self.has_hog:
+            self.host.put_process(HOG, PROCESS, pages=round(10**6 * 1024 * (share - 0.25) / PAGE))
         self.host.write()
 
     def open_incident(self, swap=0.1):
@@ -70,15 +72,10 @@ class Stage:
 
     @contextmanager
     def hog(self):
-        """A real process, and the only one on this host."""
-        command = [sys.executable, "-c", HOG, PROCESS]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-            process.stdout.readline()
-            (self.host.procfs / str(process.pid)).symlink_to(f"/proc/{process.pid}")
-            try:
-                yield process.pid
-            finally:
-                process.kill()
+        """The only process on this host, which takes whatever memory is used beyond the first quarter."""
+        self.has_hog = True
+        self.use_memory(0.25)
+        yield HOG
 
     def _order(self):
         draft, orders = self.folder / "draft", f"{self.elapsed} {self.offset}"

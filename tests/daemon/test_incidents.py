@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from agent.daemon.judging.announcer import Announcer, resources_of
-from agent.incidents.incident import Event, Incident, Lead, Process, Tier
 from tests.agents import hostsigma
 from tests.daemon.stage import MEMORY, PROCESS, WARM, of
 from tests.programs import fetch, promtool, wait_until
@@ -31,7 +29,7 @@ def test_an_incident_is_explained_everywhere_and_survives_a_restart(stage):
         assert metrics[f'hostsigma_rule_feature_flag{{feature="{MEMORY}",rule="three_sigma"}}'] == 1
         line = wait_until(lambda: re.search("incident 1 opened.*", agent.log))[0]
         assert f"{MEMORY} 0.9, usually 0." in line
-        assert line.endswith(rf'top process <img src=x>"\x1b[ ({pid})')
+        assert r'; <img src=x>"\x1b[ grew by 666 MB in' in line
         assert b"img src=x>" not in fetch(f"{agent.url}/metrics")
 
         status = agent.command("status")
@@ -61,7 +59,7 @@ def test_an_incident_is_explained_everywhere_and_survives_a_restart(stage):
 def test_every_metric_is_clean_and_documented(stage):
     with stage.hog(), stage.agent(web={"export_process_names": True}) as agent:
         stage.open_incident()
-        wait_until(lambda: "top process" in agent.log)
+        wait_until(lambda: "grew by" in agent.log)
         text, metrics = fetch(f"{agent.url}/metrics").decode(), agent.metrics()
     assert any(f'process="{PROCESS}",resource="memory"' in series for series in metrics)
     assert len(metrics) <= 500
@@ -114,33 +112,3 @@ def test_a_clock_step_raises_nothing_and_stalls_nothing(stage, hours):
     assert after["hostsigma_incidents_total"] == after["hostsigma_missed_ticks_total"] == 0
     assert after["hostsigma_ready"] == 1
     assert times == sorted(times)
-
-
-def incident(*features, seen=1):
-    return Incident(1, 0, 2, False, (), tuple(Lead(name, seen, 0.5, 0, 0.6, 2) for name in features))
-
-
-def test_processes_are_blamed_only_for_what_they_can_cause():
-    assert resources_of(incident("swap_used_ratio", "load_per_core_ratio", MEMORY)) == ["memory", "cpu"]
-    assert not resources_of(incident("cpu_steal_ratio", "cpu_iowait_ratio", "/cpu:filesystem_used_ratio"))
-    assert not resources_of(incident("cpu_busy_ratio", seen=0))
-
-
-def test_processes_are_looked_up_once_for_each_resource_that_joins(monkeypatch, caplog):
-    asked, named = [], {}
-
-    def top_processes(resource):
-        asked.append(resource)
-        return (Process(f"{resource}-hog", 7, None, resource, 0.5),)
-
-    monkeypatch.setattr("agent.daemon.judging.announcer.top_processes", top_processes)
-    announcer, both = Announcer(named.__setitem__), incident(MEMORY, "cpu_busy_ratio")
-    announcer.announce([Event("opened", 0, incident("cpu_busy_ratio"))])
-    announcer.follow(both)
-    announcer.finish()
-    assert asked == ["cpu", "memory"]
-    announcer.announce([Event("escalated", 0, both, Tier.CRITICAL)])
-    announcer.finish()
-    assert len(asked) == 2
-    assert [process.name for process in named[1]] == ["memory-hog", "cpu-hog"]
-    assert caplog.messages[-1].startswith(f"incident 1 became critical: {MEMORY} 1, usually 0 to 0.6; cpu")

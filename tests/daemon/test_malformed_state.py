@@ -16,12 +16,12 @@ from agent.daemon.outputs.metrics import Health, families
 from agent.daemon.outputs.report import status_report
 from agent.daemon.outputs.terminal import describe
 from agent.daemon.storage.folder import StateFolder
-from agent.daemon.storage.startup import starting_state
 from agent.errors import ConfigError
 from agent.frame import Frame
 from agent.incidents.incident import Incident, Lead, Process
 from agent.store.state_file import load_state, save_state
 from agent.web.exposition import encode
+from tests.daemon.simulation import start_in
 from tests.daemon.stage import MEMORY, WARM
 from tests.daemon.test_state import SAMPLE, learned
 from tests.programs import wait_until
@@ -72,7 +72,7 @@ def test_fuzzed_states_are_set_aside_or_can_be_run_and_shown(sound, tmp_path):
     deadline = time.monotonic() + float(os.environ.get("FUZZ_SECONDS", 0))
     for count in itertools.takewhile(lambda n: n < 30 or time.monotonic() < deadline, itertools.count()):
         folder.save(malformed(sound, chance))
-        if (state := starting_state(Config(), folder, None, SAMPLE)) is None:
+        if (state := start_in(SAMPLE, folder)) is None:
             assert folder.awaits_save, count
             continue
         monitor = Monitor(Config(), state, SAMPLE)
@@ -99,7 +99,7 @@ def test_fuzzed_states_are_set_aside_or_can_be_run_and_shown(sound, tmp_path):
 def test_a_malformed_array_is_named(sound, tmp_path, name, change, cause):
     save_state(path := tmp_path / "given.zip", with_array(sound, name, change))
     with pytest.raises(ConfigError, match=f"given.zip: .*{cause}"):
-        starting_state(Config(), StateFolder(tmp_path), path, SAMPLE)
+        start_in(SAMPLE, StateFolder(tmp_path), path)
 
 
 def test_a_state_that_fails_only_later_is_set_aside_and_the_agent_goes_on(sound, stage):

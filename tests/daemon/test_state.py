@@ -13,12 +13,12 @@ import pytest
 from agent.config.settings import Config
 from agent.daemon.storage.checkpoints import Checkpoints
 from agent.daemon.storage.folder import StateFolder
-from agent.daemon.storage.startup import starting_state
 from agent.errors import ConfigError
 from agent.frame import Frame
 from agent.pipeline import Pipeline, State
 from agent.store.state_file import FORMAT, HEADER, StateError, load_state, save_state
 from tests.agents import hostsigma
+from tests.daemon.simulation import start_in
 from tests.daemon.stage import MEMORY, WARM, of
 from tests.programs import need
 
@@ -77,7 +77,7 @@ def test_an_unusable_state_is_set_aside_and_never_overwritten(saved, fault, monk
         if fault == "truncated":
             os.truncate(saved, 1000)
         content = saved.read_bytes()
-        assert starting_state(Config(), folder, None, SAMPLE) is None
+        assert start_in(SAMPLE, folder) is None
         folder.save(learned())
         assert (folder.load_succeeded, folder.save_succeeded) == (False, True)
         assert saved.with_name(f"state.unusable-{number}.zip").read_bytes() == content
@@ -90,7 +90,7 @@ def test_a_shortage_of_memory_does_not_condemn_the_state(saved, place, monkeypat
 
     monkeypatch.setattr(place, refuse)
     with pytest.raises(MemoryError):
-        starting_state(Config(), StateFolder(saved.parent), None, SAMPLE)
+        start_in(SAMPLE, StateFolder(saved.parent))
     assert list(saved.parent.iterdir()) == [saved]
 
 
@@ -110,7 +110,7 @@ def test_a_state_that_cannot_be_opened_for_now_is_neither_moved_nor_overwritten(
 
     content, folder = saved.read_bytes(), StateFolder(saved.parent)
     monkeypatch.setattr("agent.daemon.storage.folder.load_state", refuse)
-    assert starting_state(Config(), folder, None, SAMPLE) is None
+    assert start_in(SAMPLE, folder) is None
     folder.save(learned(name="other"))
     assert (folder.load_succeeded, folder.save_succeeded) == (False, False)
     assert [path.read_bytes() for path in saved.parent.iterdir()] == [content]
@@ -195,5 +195,5 @@ def test_a_frozen_initial_state_judges_at_once_and_keeps_the_folders_own(stage, 
 def test_an_initial_state_that_does_not_fit_is_refused_and_nothing_is_moved(saved, difference, cause):
     save_state(initial := saved.with_name("initial"), learned(**difference))
     with pytest.raises(ConfigError, match=cause):
-        starting_state(Config(), StateFolder(saved.parent), initial, SAMPLE)
+        start_in(SAMPLE, StateFolder(saved.parent), initial)
     assert sorted(saved.parent.iterdir()) == [initial, saved]

@@ -13,6 +13,8 @@ LOAD, IO_STALL, MEMORY_STALL = "load_per_core_ratio", "pressure_io_ratio", "pres
 SENT, PACKETS = "network_transmit_bytes_per_second", "network_transmit_packets_per_second"
 READ, KILLS, RETRANSMITS = "disk_read_bytes_per_second", "oom_kills_per_second", "tcp_retransmits_per_second"
 
+RAID = "md0:raid_missing_disks"
+
 
 class Server(Host):
     """Its demand is five times as high by day as by night. `only` leaves out the other features."""
@@ -32,6 +34,7 @@ class Server(Host):
             READ: 2e6 * demand * self.wobble(),
             KILLS: 0 * demand,
             RETRANSMITS: 0.3 * demand * self.wobble(),
+            RAID: 0 * demand,
         }
         self.columns = {name: columns[name] for name in only or columns}
 

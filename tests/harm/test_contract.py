@@ -11,7 +11,7 @@ from agent.pipeline import Pipeline
 from agent.schema import DAY, HOUR, MINUTE
 from agent.store.state_file import load_state, save_state
 from agent.verdict.harm.assessor import GAUGES
-from tests.harm.hosts import LOAD, MEMORY, RETRANSMITS, SENT, Server
+from tests.harm.hosts import LOAD, MEMORY, RAID, RETRANSMITS, SENT, Server
 from tests.rules.hosts import assert_same
 from tests.verdict.hosts import settings
 
@@ -20,6 +20,7 @@ FAULTS = {
     "exhaustion": (MEMORY, lambda values, share: values + 0.55 * share),
     "saturation": (LOAD, lambda values, share: values + 6 * share),
     "errors": (RETRANSMITS, lambda values, share: values + 90 * share),
+    "damage": (RAID, lambda values, share: values + (share > 0.5)),
     "silence": (SENT, lambda values, share: values * (share == 0)),
 }
 each_kind = pytest.mark.parametrize("kind", [gauge.kind for gauge in GAUGES])

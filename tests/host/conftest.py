@@ -15,9 +15,9 @@ class Rig:
         self.host, self.now = FakeHost(root), 1000.0
         self.stuck_threads = set()
 
-    def start(self, **settings):
+    def start(self, known=(), **settings):
         roots = {"procfs": self.host.procfs, "sysfs": self.host.sysfs}
-        self.sampler = HostSampler(SamplingSettings(**roots, **settings), lambda: self.now)
+        self.sampler = HostSampler(SamplingSettings(**roots, **settings), lambda: self.now, known)
         return self.tick(0)
 
     def tick(self, seconds=1.0, write=True):

@@ -2,9 +2,11 @@
 
 import os
 import re
+import shutil
 import zlib
 from collections import Counter
 
+PAGE = os.sysconf("SC_PAGE_SIZE")
 CPU = ["user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal", "guest", "guest_nice"]
 _ONE_WAY = ["bytes", "packets", "errors", "drops", "fifo", "a", "b", "c"]
 INTERFACE = [f"{way}_{name}" for way in ("rx", "tx") for name in _ONE_WAY]
@@ -21,9 +23,9 @@ class FakeHost:
         self.cpu = Counter()  # In hundredths of a second.
         self.counters = Counter()
         self.memory = {"MemTotal": 1000, "MemAvailable": 750, "SwapTotal": 200, "SwapFree": 180}
-        self.load = 0.5
+        self.load, self.uptime = 0.5, 10**6
         self.interfaces, self.disks, self.mounts = {}, {}, []
-        for folder in ("net", "pressure", "self"):
+        for folder in ("net", "pressure", "self", "sys/kernel", "sys/net/netfilter"):
             (self.procfs / folder).mkdir(parents=True)
 
     def add_interface(self, name, hardware=True):
@@ -57,6 +59,16 @@ class FakeHost:
         heading = f"9 1 0x01 147 39984 5 6\n{'name':31} type data\n"
         (folder / "arcstats").write_text(heading + "".join(f"{k:31} 4    {v}\n" for k, v in rows.items()))
 
+    def put_process(self, pid, name, own=0, reaped=0, parent=1, pages=0, shared=0, flags=0, cgroup="0::/"):
+        """At once. Its CPU times are in hundredths of a second."""
+        (folder := self.procfs / str(pid)).mkdir(exist_ok=True)
+        stat = f"{pid} ({name}) R {parent} 0 0 0 0 {flags} 0 0 0 0 {own} 0 {reaped} 0 20 0 1 0 5 0 {pages} 0"
+        for file, text in {"statm": f"9999 {pages} {shared} 0 0 0 0", "cgroup": cgroup, "stat": stat}.items():
+            (folder / file).write_bytes(os.fsencode(f"{text}\n"))
+
+    def end_process(self, pid):
+        shutil.rmtree(self.procfs / str(pid))
+
     def write(self):
         for name, lines in self._files().items():
             draft = self.procfs / "draft"
@@ -76,6 +88,11 @@ class FakeHost:
                 "softirq 9 0 0",
             ],
             "loadavg": [f"{self.load} 0.00 0.00 1/100 1000"],
+            "uptime": [f"{self.uptime} 9.00"],
+            "sys/kernel/threads-max": [8000],
+            "sys/kernel/pid_max": [4194304],
+            "sys/net/netfilter/nf_conntrack_count": [1024],
+            "sys/net/netfilter/nf_conntrack_max": [8192],
             "meminfo": [f"{k}: {v} kB" for k, v in (dict.fromkeys(UNUSED_MEMORY, 1) | self.memory).items()],
             "vmstat": [*(f"nr_{n} 1" for n in range(180)), *(f"{name} {counters[name]}" for name in paging)],
             **{
@@ -88,9 +105,10 @@ class FakeHost:
             "net/snmp": [
                 "Ip: Forwarding",
                 "Ip: 1",
-                "Tcp: MaxConn OutSegs RetransSegs InErrs",
-                f"Tcp: -1 5 {counters['retransmits']} 0",
+                "Tcp: MaxConn PassiveOpens RetransSegs InErrs",
+                f"Tcp: -1 {counters['accepts']} {counters['retransmits']} 0",
             ],
+            "net/netstat": ["TcpExt: TW ListenOverflows ListenDrops", f"TcpExt: 1 {counters['overflows']} 7"],
             "net/dev": [
                 "Inter-|   Receive |  Transmit",
                 " face |bytes    packets |bytes    packets",

@@ -34,8 +34,9 @@ from agent.sources.host.settings import DeviceSettings, SamplingSettings
 procfs = pathlib.Path("host-proc").absolute()
 sampler = HostSampler(SamplingSettings(procfs=procfs, filesystems=DeviceSettings(separate=True)))
 sampler.sample()
-for thread in set(threading.enumerate()) - {threading.current_thread()}:
-    thread.join()
+for thread in threading.enumerate():
+    if thread.name == "statvfs":
+        thread.join()
 print(json.dumps([dict(zip(*sampler.sample())), sampler.collector_success]))
 """
 UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]

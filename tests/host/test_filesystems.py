@@ -28,7 +28,8 @@ def mounts(rig, monkeypatch):
             state = OSError()
         if isinstance(state, OSError):
             raise state
-        return SimpleNamespace(f_blocks=105, f_bfree=105 - state, f_bavail=100 - state, f_files=0, f_ffree=0)
+        blocks = {"f_blocks": 105, "f_bfree": 105 - state, "f_bavail": 100 - state, "f_frsize": 4096}
+        return SimpleNamespace(**blocks, f_files=0, f_ffree=0)
 
     monkeypatch.setattr(os, "statvfs", statvfs)
     yield states

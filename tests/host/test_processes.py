@@ -1,116 +1,126 @@
+"""The account on a host without cgroup v2 controllers."""
+
 import os
 import shutil
 import subprocess
-from contextlib import contextmanager
-from types import SimpleNamespace
+import time
+from pathlib import Path
 
-import psutil
 import pytest
 
-from agent.sources.host import processes
-from agent.sources.host.processes import top_processes
+from agent.sources.host.services.census import Census
+from agent.sources.host.services.processes import ProcessTable
+from agent.sources.host.services.tally import Tally
+from tests.host.cgroups import FakeCgroups
+from tests.host.fake import PAGE
+from tests.programs import wait_until
 
-PAGE = os.sysconf("SC_PAGE_SIZE")
+POOL = "3:cpu:/x\n1:name=systemd:/system.slice/pool.service\n0::/"
 
 
 @pytest.fixture
-def proc(rig, monkeypatch):
-    """Writes fake processes. `meanwhile` stands for the watch, which lasts 1 s on a host with 2 CPUs."""
+def host(rig):
     rig.host.memory["MemTotal"] = 1000 * PAGE // 1024
+    rig.host.put_process(1, "init", parent=0)
     rig.host.write()
-    monkeypatch.setattr(psutil, "PROCFS_PATH", str(rig.host.procfs))
-    monkeypatch.setattr(psutil, "cpu_count", lambda: 2)
+    return rig.host
 
-    def put(pid, name, own=0, reaped=0, parent=1, pages=0, shared=0, cgroup="0::/"):
-        (folder := rig.host.procfs / str(pid)).mkdir(exist_ok=True)
-        stat = f"{pid} ({name}) R {parent} {'0 ' * 9}{own} 0 {reaped} 0 {'0 ' * 35}"
-        files = {"stat": stat, "comm": name, "statm": f"9999 {pages} {shared} 0 0 0 0", "cgroup": cgroup}
-        for file, text in files.items():
-            (folder / file).write_bytes(os.fsencode(f"{text}\n"))
 
-    def sleep(_):
+@pytest.fixture
+def read(rig, host):
+    def read(resource=""):
         rig.now += 1
-        fake.meanwhile()
+        amounts = read.census.take()[0].amounts
+        return {
+            name: round(value, 3)
+            for (of, name), value in amounts.items()
+            if of == resource and name and value
+        }
 
-    monkeypatch.setattr(processes, "time", SimpleNamespace(monotonic=lambda: rig.now, sleep=sleep))
-    fake = SimpleNamespace(put=put, end=lambda pid: shutil.rmtree(rig.host.procfs / str(pid)))
-    put(1, "init", parent=0)
-    return fake
-
-
-def top(resource):
-    return [(p.name, p.pid, p.unit, round(p.share, 3)) for p in top_processes(resource)]
-
-
-def test_workers_count_together_and_the_past_does_not(proc):
-    pool = "0::/system.slice/pool.service"
-
-    def meanwhile():
-        proc.put(10, "single", own=1050)
-        for pid, own in ((20, 20), (21, 40), (22, 30)):
-            proc.put(pid, "worker", own=own, cgroup=pool)
-
-    proc.put(10, "single", own=1000)
-    proc.put(11, "once busy", own=10**6)
-    proc.put(20, "worker", cgroup=pool)
-    proc.meanwhile = meanwhile
-    assert top("cpu") == [("worker", 21, "pool.service", 0.45), ("single", 10, None, 0.25)]
+    read.census = Census(host.procfs, host.sysfs, lambda: rig.now)
+    return read
 
 
-def test_the_agent_does_not_blame_its_own_look(proc):
-    proc.meanwhile = lambda: (proc.put(os.getpid(), "hostsigma", own=90), proc.put(10, "dpkg", own=50))
-    assert top("cpu") == [("dpkg", 10, None, 0.25)]
+def test_workers_count_together_and_the_past_does_not(host, read):
+    host.put_process(10, "single", own=1000)
+    host.put_process(11, "once busy", own=10**6)
+    host.put_process(20, "worker", cgroup=POOL)
+    read()
+    host.put_process(10, "single", own=1050)
+    for pid, own in ((20, 20), (21, 40), (22, 30)):
+        host.put_process(pid, "worker", own=own, cgroup=POOL)
+    assert read("cpu") == {"pool.service (worker)": 0.9, "single": 0.5}
+    assert read.census.main_program("pool.service (worker)", by_memory=False) == (
+        "worker",
+        21,
+        "pool.service",
+    )
 
 
-def test_short_processes_count_for_their_parent_but_a_long_life_does_not(proc):
-    def meanwhile():
-        proc.put(10, "make", reaped=100)
-        proc.end(21)
-        proc.end(22)
-        proc.put(20, "cron", reaped=50_000)
-
-    proc.put(10, "make")
-    proc.put(20, "cron")
-    proc.put(21, "sh", parent=20)
-    proc.put(22, "backup", own=50_000, parent=21)
-    proc.meanwhile = meanwhile
-    assert top("cpu") == [("make", 10, None, 0.5)]
+def test_short_processes_count_for_their_parent_but_a_long_life_does_not(host, read):
+    host.put_process(10, "make")
+    host.put_process(20, "cron")
+    host.put_process(21, "sh", parent=20)
+    host.put_process(22, "backup", own=50_000, parent=21)
+    read()
+    host.put_process(10, "make", reaped=100)
+    host.end_process(21)
+    host.end_process(22)
+    host.put_process(20, "cron", reaped=50_000)
+    assert read("cpu") == {"make": 1}
 
 
-def test_memory_names_three_and_counts_shared_pages_for_none(proc):
+def test_shared_pages_count_for_none_and_odd_names_stay_text(host, read):
     for pid in range(10, 20):
-        proc.put(
-            pid, "postgres", pages=510, shared=500, cgroup="3:cpu:/x\n1:name=systemd:/a.slice/db.service"
-        )
-    proc.put(30, os.fsdecode(b"a) \xff"), pages=300, cgroup="0::/user@1.service/app.slice/tab.scope/sub")
-    proc.put(31, "third", pages=50)
-    proc.put(32, "fourth", pages=40)
-    first, second, third = top("memory")
-    assert first == (r"a) \xff", 30, "tab.scope", 0.3)
-    assert (second[0], *second[2:]) == ("postgres", "db.service", 0.1)
-    assert third == ("third", 31, None, 0.05)
+        host.put_process(pid, "postgres", pages=510, shared=500)
+    host.put_process(30, os.fsdecode(b"a) \xff\n"), pages=300)
+    host.put_process(2, "kswapd0", pages=9, flags=0x200040)
+    read()
+    assert read("memory") == {"postgres": 100 * PAGE, "a) \\xff\n": 300 * PAGE}
 
 
-@pytest.mark.parametrize("resource", ["cpu", "memory"])
-@pytest.mark.parametrize("procfs", ["proc", "proc/net", "absent"])
-def test_a_procfs_without_processes_names_none(rig, proc, monkeypatch, resource, procfs):
-    proc.end(1)
-    proc.meanwhile = lambda: None
-    monkeypatch.setattr(psutil, "PROCFS_PATH", str(rig.host.root / procfs))
-    assert top(resource) == []
+@pytest.mark.parametrize(("pages", "victims"), [(400, {"big": 1}), (10, {})])
+def test_only_a_large_process_that_has_gone_is_taken_for_the_victim(host, read, pages, victims):
+    host.put_process(10, "big", pages=pages)
+    host.put_process(11, "small", pages=1)
+    read()
+    host.end_process(10)
+    host.end_process(11)
+    host.counters["oom_kill"] += 1
+    host.write()
+    assert read("kills") == victims
 
 
-@contextmanager
-def spinning(folder):
-    (folder / "test-hog").symlink_to(shutil.which("bash"))
-    with subprocess.Popen([folder / "test-hog", "-c", "while ((SECONDS < 60)); do :; done"]) as hog:
+def test_with_cgroups_only_processes_outside_them_are_counted_by_name(rig, host):
+    tree = FakeCgroups(host.sysfs)
+    tree["session-1.scope"].update(anon=5)
+    tree.write()
+    for pid, name, pages in ((10, "loose", 1), (11, "bash", 2), (12, "ffmpeg", 30)):
+        host.put_process(pid, name, pages=pages)
+    (tree.root / "cgroup.procs").write_text("10\n")
+    (tree.root / "session-1.scope/cgroup.procs").write_text("11\n12\n")
+    census = Census(host.procfs, host.sysfs, lambda: rig.now)
+    assert {name for resource, name in census.take()[0].amounts if resource == "memory"} == {
+        "",
+        "loose",
+        "session-1.scope",
+    }
+    assert census.main_program("session-1.scope", by_memory=True)[:2] == ("ffmpeg", 12)
+
+
+def test_a_real_hog_is_counted(tmp_path):
+    (tmp_path / "test-hog").symlink_to(shutil.which("bash"))
+    table = ProcessTable(Path("/proc"))
+
+    def amounts():
+        time.sleep(0.1)
+        table.add_to(tally := Tally(1, False, 10**9, 0, 0), table.all_pids())
+        return {
+            resource for (resource, name), amount in tally.amounts.items() if "test-hog" in name and amount
+        }
+
+    with subprocess.Popen([tmp_path / "test-hog", "-c", "while ((SECONDS < 60)); do :; done"]) as hog:
         try:
-            yield hog
+            wait_until(lambda: amounts() >= {"cpu", "memory", "tasks"}, "the hog's use")
         finally:
             hog.kill()
-
-
-def test_a_real_hog_is_found(tmp_path, monkeypatch):
-    monkeypatch.setattr(processes, "COUNT", 1000)  # Other tests are hogs too.
-    with spinning(tmp_path) as hog:
-        assert ("test-hog", hog.pid) in [(process.name, process.pid) for process in top_processes("cpu")]

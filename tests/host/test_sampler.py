@@ -25,7 +25,7 @@ def work(host, seconds=1):
         (host.cpu, {"user": 50, "nice": 10, "guest": 30, "system": 14, "irq": 2, "softirq": 4}),
         (host.cpu, {"idle": 80, "iowait": 30, "steal": 10}),
         (host.counters, {"ctxt": 700, "pswpin": 2, "pswpout": 3, "pgmajfault": 11, "oom_kill": 1}),
-        (host.counters, {"retransmits": 5, **stalls}),
+        (host.counters, {"retransmits": 5, "accepts": 40, "overflows": 2, **stalls}),
         (
             host.add_interface("eth0"),
             {**traffic, "rx_errors": 1, "tx_errors": 2, "rx_drops": 4, "tx_drops": 8},
@@ -79,15 +79,30 @@ def test_every_feature_has_its_value(rig, steady):
         "network_errors_per_second": 3,
         "network_drops_per_second": 12,
         "tcp_retransmits_per_second": 5,
+        "tcp_accepts_per_second": 40,
+        "tcp_listen_overflows_per_second": 2,
         "disk_read_bytes_per_second": 100 * 512,
         "disk_write_bytes_per_second": 200 * 512,
         "disk_read_operations_per_second": 10,
         "disk_write_operations_per_second": 30,
         "disk_latency_seconds": 0.005,
         "disk_busy_ratio": 0.4,
+        "filesystem_read_only": 0,
+        "filesystem_failed": 0,
+        "conntrack_used_ratio": 0.125,
+        "tasks_used_ratio": 100 / 8000,
+        "cpu_busiest_core_ratio": 80 / 190,
+        "uptime_seconds": 10**6,
     }
     fullness = ["filesystem_used_ratio", "filesystem_inodes_used_ratio"]
-    assert list(steady) == [*expected, *fullness, *(f"{rig.host.root}:{name}" for name in fullness)]
+    assert list(steady) == [*FEATURE_NAMES, *(f"{rig.host.root}:{name}" for name in fullness)]
+    lacking = {
+        "filesystem_errors",
+        "raid_missing_disks",
+        "service_memory_used_ratio",
+        "service_throttled_ratio",
+    }
+    assert missing(steady) == set(FEATURE_NAMES) - {*expected, *fullness} == lacking
     assert {name: steady[name] for name in expected} == pytest.approx(expected)
     names = rig.names
     rig.run(30)
@@ -202,7 +217,7 @@ def test_iowait_running_backwards_costs_only_iowait(rig, steady):
 
 @pytest.mark.parametrize(
     ("file", "collector"),
-    [("diskstats", "disks"), ("net/dev", "network"), ("loadavg", "load"), ("net/snmp", "tcp")],
+    [("diskstats", "disks"), ("net/dev", "network"), ("uptime", "uptime"), ("net/snmp", "tcp")],
 )
 def test_a_failing_collector_costs_only_its_own_features(rig, steady, caplog, file, collector):
     for _ in range(30):
@@ -220,12 +235,19 @@ def test_a_failing_collector_costs_only_its_own_features(rig, steady, caplog, fi
 def test_what_the_kernel_lacks_is_missing_and_no_error(rig):
     rig.host.memory.update(SwapTotal=0, SwapFree=0)
     rig.start()
-    for file in ("pressure/cpu", "pressure/io", "net/snmp"):
+    for file in (
+        "pressure/cpu",
+        "pressure/io",
+        "net/snmp",
+        "net/netstat",
+        "sys/net/netfilter/nf_conntrack_count",
+    ):
         (rig.host.procfs / file).unlink()
     (rig.host.procfs / "vmstat").write_text("nr_free_pages 1\npswpin 0\npswpout 0\npgmajfault 0\n")
     row = [rig.tick(write=False) for _ in range(15)][-1]
     assert missing(row) >= {"pressure_cpu_ratio", "tcp_retransmits_per_second", "oom_kills_per_second"}
     assert missing(row) >= {"swap_used_ratio", "network_drops_per_second", "disk_busy_ratio"}
+    assert missing(row) >= {"conntrack_used_ratio", "tcp_listen_overflows_per_second", "raid_missing_disks"}
     assert row["major_faults_per_second"] == row["pressure_memory_ratio"] == 0
     assert all(rig.sampler.collector_success.values())
 

@@ -10,7 +10,7 @@ import pytest
 from agent.sources.host.sampler import FEATURE_NAMES, HostSampler
 from agent.sources.host.settings import SamplingSettings
 from agent.sources.prometheus.client import Prometheus, PrometheusSettings
-from agent.sources.prometheus.presets import PRESETS, preset_queries
+from agent.sources.prometheus.presets import AGENT_ONLY, PRESETS, preset_queries
 from tests.host.fake import FakeHost
 from tests.programs import _serving, backfill, node_exporter, prometheus, scraping, wait_until
 
@@ -87,14 +87,18 @@ def mounts(*table):
         )
 
 
-def memory(available, **others):
-    figures = {"memory_MemTotal_bytes": 100, "memory_MemAvailable_bytes": available, **others}
+def gauges(**figures):
     return [(name, {}, value) for name, value in figures.items()]
+
+
+def memory(available, **others):
+    return gauges(memory_MemTotal_bytes=100, memory_MemAvailable_bytes=available, **others)
 
 
 UP, SLAVE, MASTER = 0x1003, 0x1803, 0x1403
 RECEIVED, WRITTEN = "network_receive_bytes_per_second", "disk_write_bytes_per_second"
 MEMORY, SPACE, INODES = "memory_used_ratio", "filesystem_used_ratio", "filesystem_inodes_used_ratio"
+TASKS, THREADS = "tasks_used_ratio", {"processes_threads": 40, "processes_max_threads": 80}
 IMAGE, HALF_FULL = ("/dev/sda2", "/", 1, 0), ("/dev/sda4", "/var", 0, 50)
 PLATFORMS = {
     "Azure": (RECEIVED, 100, cards(("eth0", 100, "a", UP), ("enP7s1", 90, "a", SLAVE))),
@@ -117,6 +121,11 @@ PLATFORMS = {
         0.6,
         memory(4, memory_HugePages_Total=45, memory_Hugepagesize_bytes=2),
     ),
+    "conntrack": ("conntrack_used_ratio", 0.25, gauges(nf_conntrack_entries=2, nf_conntrack_entries_limit=8)),
+    "few threads": (TASKS, 0.5, gauges(**THREADS, processes_max_processes=1000)),
+    "few pids": (TASKS, 0.8, gauges(**THREADS, processes_max_processes=50)),
+    "turned read-only": ("filesystem_read_only", 1, mounts(("/dev/sda2", "/", np.arange(40) > 30, 50))),
+    "always read-only": ("filesystem_read_only", 0, mounts(IMAGE, HALF_FULL)),
     "read-only root": (SPACE, 0.5, mounts(IMAGE, HALF_FULL)),
     "read-only root, inodes": (INODES, 0.5, mounts(IMAGE, HALF_FULL)),
     "sandbox, all read-only": (SPACE, 1, mounts(IMAGE, ("/dev/sda4", "/var", 1, 50))),
@@ -158,6 +167,7 @@ def test_the_preset_means_what_the_agent_means(cli, url):
             "disk_latency_seconds": 0.02,
             "disk_busy_ratio": 0.6,
             "filesystem_used_ratio": 0.75,
+            "cpu_busiest_core_ratio": 0.37 / 0.97,
         }
     )
     assert "no data for context_switches_per_second, swap_used_ratio" in result.err
@@ -187,8 +197,9 @@ def test_each_query_fits_the_request_line_of_a_proxy():
 
 
 def test_the_preset_finds_in_a_real_node_exporter_what_the_agent_finds(tmp_path):
-    assert all(tuple(preset) == FEATURE_NAMES for preset in PRESETS.values())
-    used = "cpu diskstats filesystem loadavg meminfo netclass netdev netstat pressure stat vmstat"
+    assert set(PRESETS["hostsigma"]) == {*PRESETS["node_exporter"], *AGENT_ONLY} == set(FEATURE_NAMES)
+    used = "conntrack cpu diskstats filesystem loadavg meminfo netclass netdev netstat pressure processes"
+    used += " stat time vmstat"
     sampler = HostSampler(SamplingSettings())
     ours = dict(zip(*sampler.sample(), strict=True))
     with (
@@ -205,26 +216,33 @@ def test_the_preset_finds_in_a_real_node_exporter_what_the_agent_finds(tmp_path)
         }
     assert theirs["memory_used_ratio"] == pytest.approx(ours["memory_used_ratio"], abs=0.2)
     # These depend on what the kernel offers, on the mounts, and on whether a disk was used just now.
-    optional = ("swap_used", "pressure_", "filesystem_", "disk_latency")
+    optional = ("swap_used", "pressure_", "filesystem_", "disk_latency", "service_", "raid_", "conntrack_")
+    assert theirs["uptime_seconds"] == pytest.approx(ours["uptime_seconds"], abs=120)
     assert [name for name in FEATURE_NAMES if name not in theirs and not name.startswith(optional)] == []
 
 
-def test_the_preset_reads_zfs_and_huge_pages_as_the_agent_does(tmp_path, monkeypatch):
+def test_the_preset_reads_zfs_huge_pages_and_raid_as_the_agent_does(tmp_path, monkeypatch):
     host = FakeHost(tmp_path)
     host.memory.update(MemAvailable=100, Hugetlb=200)
     host.add_arc(size=550 * 1024, c_min=50 * 1024)
     host.write()
+    (host.procfs / "mdstat").write_text(
+        "md0 : active raid1 sda[0]\n      1046528 blocks [2/1] [U_]\n\nunused devices: <none>\n"
+    )
     monkeypatch.setattr(psutil, "PROCFS_PATH", "/proc")  # To be restored after the sampler has moved it.
-    ours = dict(zip(*HostSampler(SamplingSettings(procfs=host.procfs)).sample(), strict=True))[MEMORY]
+    ours = dict(zip(*HostSampler(SamplingSettings(procfs=host.procfs)).sample(), strict=True))
     flags = (
         "--collector.disable-defaults",
         "--collector.meminfo",
         "--collector.zfs",
+        "--collector.mdadm",
         f"--path.procfs={host.procfs}",
     )
     with (
         _serving(tmp_path, "prometheus-node-exporter", *flags, ready_path="/") as exporter,
         prometheus(tmp_path, scraping(node=[exporter.address])) as server,
     ):
-        [(_, theirs)] = wait_until(lambda: server.query(preset_queries("node_exporter")[MEMORY]), "a scrape")
-    assert theirs == ours == 0.25
+        queries = preset_queries("node_exporter")
+        wait_until(lambda: server.query(queries[MEMORY]), "a scrape")
+        for name, value in {MEMORY: 0.25, "raid_missing_disks": 1}.items():
+            assert server.query(queries[name])[0][1] == ours[name] == value

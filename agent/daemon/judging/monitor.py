@@ -6,26 +6,32 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import compress
+from dataclasses import dataclass, replace
 
 from agent.config.scalars import nearest
 from agent.config.settings import Config
+from agent.daemon.judging.accountant import Accountant
 from agent.daemon.judging.announcer import Announcer
 from agent.daemon.judging.curves import Point, RecentCurves
 from agent.daemon.judging.fitter import BackgroundFitter
 from agent.daemon.judging.held_flags import HeldFlags, Key
 from agent.daemon.storage.checkpoints import Checkpoints
 from agent.daemon.storage.copies import Reason
+from agent.durations import format_duration
 from agent.errors import UserError
-from agent.features.settings import matches
+from agent.features.settings import FeatureSettings, matches
 from agent.frame import Array, Frame
-from agent.incidents.incident import Event, Incident, Process
+from agent.incidents.incident import Event, Incident
 from agent.pipeline import EarlyJudgement, Judgement, Pipeline, State
+from agent.sources.host.services.collector import Services
 from agent.store.checks import blank_state, try_out
+from agent.text import local_time
+from agent.verdict.boots import SETTLING
 
 MOST_UNREAD = 12
 SAVE_PATIENCE = 0.4  # Seconds. Longer, and a slow disk would cost a sample.
+
+_Learned = tuple[float, Array, Array, Mapping[str, FeatureSettings]]  # As in a snapshot.
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +54,8 @@ class Snapshot:
     warmup_left: float
     mean: Array
     stddev: Array
+    features: Mapping[str, FeatureSettings]  # Of `latest`.
+    rebooted_at: float | None
 
     def rule_scores(self) -> dict[str, float]:
         """Of every enabled rule. NaN where it cannot judge."""
@@ -69,17 +77,18 @@ class Monitor:
         self._lock = threading.Lock()
         self._flags, self._curves = HeldFlags(), RecentCurves()
         self._unread: list[tuple[EarlyJudgement, float, float]] = []
-        self._announcer = Announcer(self._name_processes)
+        self._announcer = Announcer()
+        self._accountant = Accountant(state.ledger if state else None)
         self._samples = self._incidents_opened = 0
         self._is_warming = False
         # After a reload the pipeline may have other features than the latest block; these go with that.
-        self._before_reload: tuple[float, Array, Array] | None = None
+        self._before_reload: _Learned | None = None
         self._paused_until = 0.0  # On the monotonic clock, so that setting the clock does not move it.
         self.pause(pause_for)
         self.process(first)
         self.snapshot()  # From now on there is a complete judgement to show.
 
-    def process(self, frame: Frame) -> None:
+    def process(self, frame: Frame, services: Services | None = None) -> None:
         with self._lock:
             now = time.monotonic()
             if self._pipeline.paused and now >= self._paused_until:
@@ -93,11 +102,15 @@ class Monitor:
                 self._catch_up()
             self._samples += len(frame)
             self._before_reload = None
-            if latest.events:
-                self._incidents_opened += sum(event.kind == "opened" for event in latest.events)
-                self._announce(latest.events)
+            for booted_at in latest.reboots:
+                when, span = local_time(booted_at, self._config.timezone), format_duration(SETTLING)
+                log.warning("the host rebooted at %s; for %s from then, only harm is judged", when, span)
+            events = self._with_causes(latest, services) if services else latest.events
+            if events:
+                self._incidents_opened += sum(event.kind == "opened" for event in events)
+                self._announce(events)
             if incident := self._pipeline.open_incident:
-                self._announcer.follow(incident)
+                self._announcer.follow(incident, frame.times.item(-1))
             was_warming, self._is_warming = self._is_warming, self._pipeline.warmup_left > 0
             if is_warm_now := was_warming and not self._is_warming:
                 log.info("the warm-up is over")
@@ -121,6 +134,7 @@ class Monitor:
                 self._samples,
                 round(time.time() + self._paused_until - now, 1) if paused else None,
                 *self._learned(),
+                self._pipeline.rebooted_at,
             )
 
     def history(self) -> list[Point]:
@@ -130,7 +144,7 @@ class Monitor:
 
     def state(self) -> State:
         with self._lock:
-            return self._pipeline.state()
+            return self._state()
 
     def reconfigure(self, config: Config) -> None:
         """Raises UserError, and changes nothing, if the config does not work."""
@@ -144,8 +158,9 @@ class Monitor:
             self._config = config
             self._pipeline = Pipeline(config, config.sampling.interval, state, self._fitter)
             self._pipeline.paused = paused
-            features = self._pipeline.features_for(self._frame.names)
-            self._drop_features(set(self._names).difference(compress(features.names, features.judged)))
+            features = self._pipeline.features_for(self._frame.names).settings
+            judged = {name for name, feature in features.items() if feature.mode == "judge"}
+            self._drop_features(set(self._names) - judged)
 
     def pause(self, seconds: float) -> float | None:
         """Begin, prolong or, with 0, end maintenance. Gives its end."""
@@ -190,9 +205,33 @@ class Monitor:
     def finish(self) -> None:
         self._announcer.finish()
 
+    def _with_causes(self, latest: EarlyJudgement, services: Services) -> list[Event]:
+        """Keeps the account, and gives the events as they read once the open incident has its causes."""
+        incident = self._pipeline.open_incident
+        usages = services.take_usages(up_to_now=bool(incident and latest.events))
+        try:
+            self._accountant.note(latest.frame, usages)
+            if not (incident and (usages or latest.events)):
+                return latest.events
+            causes, processes = self._accountant.blame(incident, self._pipeline.feature_settings, services)
+        except Exception:  # The verdict does not depend on it, and must not lose what it has learned.
+            log.exception("the account of services failed, and starts afresh")
+            self._accountant = Accountant(None)
+            return latest.events
+        self._pipeline.note_causes(causes, processes)
+        return [
+            replace(event, incident=replace(event.incident, causes=causes, processes=processes))
+            if event.incident.number == incident.number
+            else event
+            for event in latest.events
+        ]
+
+    def _state(self) -> State:
+        return replace(self._pipeline.state(), ledger=self._accountant.ledger.copy())
+
     def _save(self, wait: float = 0) -> None:
         if self._checkpoints:
-            self._checkpoints.save(self._pipeline.state(), wait)
+            self._checkpoints.save(self._state(), wait)
 
     def _keep_copy(self, state: State, reason: Reason) -> None:
         if self._checkpoints:
@@ -212,8 +251,9 @@ class Monitor:
             self._flags.observe(self._latest, judged_at, hold)
             self._curves.add(self._latest)
 
-    def _learned(self) -> tuple[float, Array, Array]:
-        return self._before_reload or (self._pipeline.warmup_left, *self._pipeline.estimates())
+    def _learned(self) -> _Learned:
+        pipeline = self._pipeline
+        return self._before_reload or (pipeline.warmup_left, *pipeline.estimates(), pipeline.feature_settings)
 
     def _drop_features(self, features: set[str]) -> None:
         dismissal = self._pipeline.drop_muted(self._frame.names, time.time())
@@ -224,7 +264,3 @@ class Monitor:
             self._flags.lower(lambda key: key[0] != "rule")
         elif self._checkpoints and self._checkpoints.folder.awaits_save:
             self._save(SAVE_PATIENCE)
-
-    def _name_processes(self, number: int, processes: tuple[Process, ...]) -> None:
-        with self._lock:
-            self._pipeline.name_processes(number, processes)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from platform import python_version
 
 import numpy as np
@@ -10,11 +10,15 @@ import numpy as np
 from agent import __version__
 from agent.daemon.judging.held_flags import ANOMALY, CRITICAL, WARNING
 from agent.daemon.judging.monitor import Snapshot
-from agent.incidents.incident import Tier
+from agent.features.built_in import resolve, service_of
+from agent.features.settings import split_name
+from agent.incidents.cause import Cause
+from agent.incidents.harm import Harm
+from agent.incidents.incident import Incident, Tier
 from agent.rules.models.adapter import ModelSettings
 from agent.web.exposition import Family
 
-LEADS_SHOWN = 3
+LEADS_SHOWN = CAUSES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,9 @@ def _incident(now: Snapshot) -> Iterator[Family]:
     yield Family(
         "hostsigma_incident_number", "The incident's number, as in the log.", numbers, (), ((),) * len(shown)
     )
-    leads = [lead for incident in shown for lead in incident.leads[:LEADS_SHOWN]]
+    leads = [
+        lead for incident in shown for lead in incident.leads[:LEADS_SHOWN] if not service_of(lead.feature)
+    ]
     for name, field, text in (
         ("value", "seen", "A leading feature at its peak."),
         ("expected", "expected", "What was expected at the peak."),
@@ -86,20 +92,42 @@ def _incident(now: Snapshot) -> Iterator[Family]:
             "feature", f"incident_feature_{name}", text, {x.feature: getattr(x, field) for x in leads}
         )
     if now.config.web.export_process_names:
-        shares = {(p.name, p.unit or "", p.resource): p.share for i in shown for p in i.processes}
-        text, labels = "A top process's share of the host's CPU or memory.", ("process", "unit", "resource")
-        yield Family("hostsigma_incident_process_ratio", text, list(shares.values()), labels, tuple(shares))
+        yield from _culprits(shown)
+
+
+def _culprits(shown: Sequence[Incident]) -> Iterator[Family]:
+    shares = {(p.name, p.unit or "", p.resource): p.share for i in shown for p in i.processes}
+    text, labels = "A culprit's share of the host's CPU or memory.", ("process", "unit", "resource")
+    yield Family("hostsigma_incident_process_ratio", text, list(shares.values()), labels, tuple(shares))
+
+    causes: dict[tuple[str, ...], Cause] = {}
+    for cause in (cause for incident in shown for cause in incident.causes[:CAUSES_SHOWN]):
+        causes.setdefault((cause.who, cause.resource or "", cause.change), cause)
+    for name, text, values in (
+        ("rank", "Its place among the causes; 1 is the first.", range(1, len(causes) + 1)),
+        ("change", "By how much the service's use rose.", [c.amount for c in causes.values()]),
+        ("ratio", "Its share of the host's rise.", [c.share for c in causes.values()]),
+        ("duration_seconds", "Over which it rose.", [c.seconds for c in causes.values()]),
+    ):
+        labels = ("service", "resource", "change")
+        yield Family(f"hostsigma_incident_cause_{name}", text, values, labels, tuple(causes))
 
 
 def _harms(now: Snapshot) -> Iterator[Family]:
-    harms = now.incidents[-1].harms if ANOMALY in now.flags else ()
-    tiers = {h.feature: Tier.CRITICAL if h.critical else Tier.WARNING for h in now.latest.verdict.harms[-1]}
+    lasting = {h.feature: Tier.CRITICAL if h.critical else Tier.WARNING for h in now.latest.verdict.harms[-1]}
+    tiers: dict[str, Tier] = {}
+    harms: list[Harm] = []
+    for harm in now.incidents[-1].harms if ANOMALY in now.flags else ():
+        shown = harm if now.config.web.export_process_names else _anonymous(harm)
+        if shown.feature not in tiers:  # Of several services without their names, the gravest.
+            tiers[shown.feature] = lasting.get(harm.feature, Tier.ANOMALY)
+            harms.append(shown)
     labels, series = ("feature", "kind", "subject"), tuple((h.feature, h.kind, h.subject) for h in harms)
     for name, text, values in (
         (
             "tier",
             "3 while a harm is critical, 2 while a warning, 1 once it has ended.",
-            [tiers.get(h.feature, Tier.ANOMALY).value for h in harms],
+            [tier.value for tier in tiers.values()],
         ),
         ("value", "Its feature at its worst.", [h.seen for h in harms]),
         (
@@ -115,21 +143,38 @@ def _harms(now: Snapshot) -> Iterator[Family]:
     )
 
 
+def _anonymous(harm: Harm) -> Harm:
+    if not service_of(harm.feature):
+        return harm
+    own_name = split_name(harm.feature)[1]
+    return replace(harm, feature=own_name, subject=resolve(own_name, {}).subject or own_name)
+
+
+def _exported(now: Snapshot, *judged_for: str) -> dict[str, int]:
+    """Each feature's place. Those of single services are private, and come and go."""
+    return {
+        name: place
+        for place, (name, feature) in enumerate(now.features.items())
+        if feature.judged_for in judged_for and not service_of(name)
+    }
+
+
 def _features(now: Snapshot) -> Iterator[Family]:
     frame, verdict = now.latest.frame, now.latest.verdict
-    series = tuple(zip(frame.names))
-    leading = [("feature", name) in now.flags for name in frame.names]
-    columns: Sequence[tuple[str, str, Sequence[float]]] = (
-        ("anomaly", "1 while the feature is part of the verdict.", leading),
-        ("value", "The latest sample.", frame.values[-1].tolist()),
-        ("expected", "What the verdict expected.", verdict.expected[-1].tolist()),
-        ("lower", "The lower edge of the verdict's band.", verdict.lower[-1].tolist()),
-        ("upper", "The upper edge of the verdict's band.", verdict.upper[-1].tolist()),
-        ("mean", "Welford's mean.", now.mean.tolist()),
-        ("stddev", "Welford's standard deviation.", now.stddev.tolist()),
-    )
-    for name, text, values in columns:
-        yield Family(f"hostsigma_feature_{name}", text, values, ("feature",), series)
+    all_, learned = _exported(now, "all", "surprise", "harm"), _exported(now, "all", "surprise")
+    flagged = {key[1] for key in now.flags if key[0] == "feature"}
+    flagged |= {split_name(name)[1] for name in flagged if service_of(name)}
+    for name, text, values, places in (
+        ("anomaly", "1 while the feature is part of the verdict.", [n in flagged for n in frame.names], all_),
+        ("value", "The latest sample.", frame.values[-1].tolist(), all_),
+        ("expected", "What the verdict expected.", verdict.expected[-1].tolist(), learned),
+        ("lower", "The lower edge of the verdict's band.", verdict.lower[-1].tolist(), learned),
+        ("upper", "The upper edge of the verdict's band.", verdict.upper[-1].tolist(), learned),
+        ("mean", "Welford's mean.", now.mean.tolist(), learned),
+        ("stddev", "Welford's standard deviation.", now.stddev.tolist(), learned),
+    ):
+        chosen = [values[place] for place in places.values()]
+        yield Family(f"hostsigma_feature_{name}", text, chosen, ("feature",), tuple(zip(places)))
 
 
 def _rules(now: Snapshot) -> Iterator[Family]:
@@ -154,7 +199,8 @@ def _rules(now: Snapshot) -> Iterator[Family]:
     yield _each("rule", "rule_log_epsilon", "The natural logarithm of epsilon.", epsilons)
 
     by_feature = [rule for rule, result in now.latest.rules.items() if result.feature_flags is not None]
-    pairs = tuple([(rule, name) for rule in by_feature for name in now.latest.frame.names])
+    names = _exported(now, "all")
+    pairs = tuple([(rule, name) for rule in by_feature for name in names])
     raised = {key[1:] for key in now.flags if key[0] == "rule"}
     text, values = "The rule's flag for one feature.", [pair in raised for pair in pairs]
     yield Family("hostsigma_rule_feature_flag", text, values, ("rule", "feature"), pairs)

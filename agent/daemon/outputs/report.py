@@ -13,9 +13,9 @@ from agent import __version__
 from agent.daemon.judging.curves import CURVES, Point, curves_of
 from agent.daemon.judging.monitor import Snapshot
 from agent.daemon.outputs.metrics import Health, is_blind
-from agent.features.built_in import resolve
 from agent.frame import Array
 from agent.incidents.incident import Incident, Tier
+from agent.verdict.boots import SETTLING
 
 MAX_CHARTS = 60
 
@@ -31,6 +31,8 @@ def status_report(now: Snapshot, health: Health, is_ticking: bool) -> dict[str, 
         "score": _number(now.latest.verdict.score[-1]),
         "warmup_left": now.warmup_left,
         "maintenance_end": now.maintenance_end,
+        "rebooted_at": now.rebooted_at,
+        "settling_left": max(0.0, (now.rebooted_at or 0) + SETTLING - now.latest.frame.times.item(-1)),
         "frozen": now.config.learning.frozen,
         "problems": _problems(health),
         "health": asdict(health),
@@ -62,7 +64,8 @@ def _rounded(curves: Array) -> list[list[float | None]]:
 
 def _incident(incident: Incident) -> dict[str, Any]:
     harms = [asdict(harm) | {"text": str(harm)} for harm in incident.harms]
-    return incident.to_json() | {"harms": harms, "explanation": incident.explain()}
+    causes = [asdict(cause) | {"who": cause.who, "text": str(cause)} for cause in incident.causes]
+    return incident.to_json() | {"harms": harms, "causes": causes, "explanation": incident.explain()}
 
 
 def _status(now: Snapshot, health: Health) -> str:
@@ -81,15 +84,13 @@ def _features(now: Snapshot) -> list[dict[str, Any]]:
     leading = now.open_incident.features if now.open_incident else ()
     columns = {"value": frame.values, "expected": verdict.expected, "lower": verdict.lower}
     columns |= {"upper": verdict.upper, "score": verdict.feature_scores}
-    features: list[dict[str, Any]] = [
-        {
-            "name": name,
-            "judged": resolve(name, now.config.features).mode == "judge",
-            "leading": name in leading,
-        }
-        | {key: _number(column[-1, place]) for key, column in columns.items()}
-        for place, name in enumerate(frame.names)
-    ]
+    features: list[dict[str, Any]] = []
+    for place, (name, settings) in enumerate(now.features.items()):
+        figures = {key: _number(column[-1, place]) for key, column in columns.items()}
+        if settings.judged_for == "harm":  # It has no band.
+            figures = dict.fromkeys(figures) | {"value": figures["value"]}
+        roles = {"judged": settings.mode == "judge", "judged_for": settings.judged_for}
+        features.append({"name": name, **roles, "leading": name in leading, **figures})
     ranks = {name: rank for rank, name in enumerate(leading)}
     return sorted(features, key=lambda f: (ranks.get(f["name"], math.inf), *_calmness(f)))
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agent.durations import format_duration
+from agent.schema import DAY
 from agent.text import aligned, figure, local_time, printable
 
 FEATURES_SHOWN, INCIDENTS_SHOWN = 8, 5
+REBOOT_SHOWN_FOR = DAY
 
 Document = Mapping[str, Any]
 
@@ -17,6 +19,7 @@ def describe(report: Document, everything: bool = False) -> str:
     lines = [f"{report['host']}: {_headline(report)}", *(f"! {problem}" for problem in report["problems"])]
     if report["status"] in ("warning", "critical"):
         lines.append(report["incidents"][0]["explanation"])
+    lines += _reboot(report)
     if raised := [rule["name"] for rule in report["rules"] if rule["flag"]]:
         lines.append(f"Rules with their flag up: {', '.join(raised)}")
     lines += ["", *_table(features), "", "Recent incidents" if incidents else "No incidents so far."]
@@ -50,6 +53,15 @@ def _headline(report: Document) -> str:
     return f"{word}{score}{'; learning is frozen' if report['frozen'] else ''}"
 
 
+def _reboot(report: Document) -> list[str]:
+    if not (when := report.get("rebooted_at")) or report["time"] - when > REBOOT_SHOWN_FOR:
+        return []
+    left = report["settling_left"]
+    return [
+        f"Rebooted at {local_time(when)}." + (f" Only harm is judged for {_span(left)} more." if left else "")
+    ]
+
+
 def _table(features: list[Document]) -> list[str]:
     rows = [("Strangest features", "now", "usually", "score")]
     for feature in features:
@@ -67,6 +79,11 @@ def _incident(incident: Document, now: float) -> Iterator[str]:
     summary = f"{tier}, peak {incident['peak_score']:.1f}, {fate}"
     yield f"#{incident['number']}  {local_time(incident['start'])}  {summary}"
     yield f"    {incident['explanation']}"
-    for process in incident["processes"] if not incident["end"] else ():
+    if incident["end"]:
+        return
+    for cause in incident.get("causes", ()):
+        if cause["text"] not in incident["explanation"]:
+            yield f"    also: {cause['text']}"
+    for process in incident["processes"]:
         unit = f" in {process['unit']}" if process["unit"] else ""
         yield "    {share:4.0%} of {resource}: {name} ({pid})".format_map(process) + unit

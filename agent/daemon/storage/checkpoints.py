@@ -10,7 +10,7 @@ from agent.pipeline import State
 from agent.runtime.worker import Worker
 
 RETRY_SECONDS = 60
-SETTLE_SECONDS = 3  # Time enough to name an incident's processes.
+SETTLE_SECONDS = 3  # News often comes in a row.
 EXIT_SECONDS = 20
 
 log = logging.getLogger(__name__)

@@ -20,13 +20,14 @@ from agent.store.state_file import load_state
 log = logging.getLogger(__name__)
 
 
-def starting_state(config: Config, folder: StateFolder, initial: Path | None, sample: Frame) -> State | None:
-    """What it pushes aside is kept by the folder's next save."""
+def starting_state(
+    config: Config, folder: StateFolder, saved: State | None, initial: Path | None, sample: Frame
+) -> State | None:
+    """`saved` is what the folder has loaded. What this pushes aside is kept by the folder's next save."""
     try:
         blank = blank_state(config, config.sampling.interval, sample.names)
     except UserError as error:
         raise ConfigError(str(error)) from None
-    saved = folder.load()
     if initial and not (saved and _grew_from(saved, initial)):
         state = _initial_state(config, initial, blank, sample)
         folder.origin = _digest(initial)
@@ -76,10 +77,12 @@ def _resumed(config: Config, folder: StateFolder, saved: State, sample: Frame) -
 
 
 def _in_place_of(saved: State | None, state: State, sample: Frame) -> State:
-    """The host keeps its own incidents, and none of the other state's."""
+    """The host keeps its own incidents and ledger, and none of the other state's."""
     own = IncidentLog(saved.incidents if saved else ())
     own.close(sample.times.item(0), "dismissed")
-    return replace(state.as_of_long_ago(), incidents=tuple(own.incidents))
+    return replace(
+        state.as_of_long_ago(), incidents=tuple(own.incidents), ledger=saved.ledger if saved else None
+    )
 
 
 def _initial_state(config: Config, initial: Path, blank: State, sample: Frame) -> State:

@@ -27,9 +27,16 @@ class Narrator:
     def add(self, judgement: Judgement) -> None:
         self.unjudged += int(np.isnan(judgement.verdict.score).sum())
         self.flagged.update({name: int(rule.flag.sum()) for name, rule in judgement.rules.items()})
-        for event in judgement.events:
-            if event.kind == "closed":
-                self._tell(event.incident)
+        ended = [event.incident for event in judgement.events if event.kind == "closed"]
+        news = [
+            *((incident.start, incident) for incident in ended),
+            *((time, None) for time in judgement.reboots),
+        ]
+        for time, incident in sorted(news, key=lambda item: item[0]):
+            if incident:
+                self._tell(incident)
+            else:
+                print(f"{local_time(time, self.zone)}  reboot", file=self.file)
 
     def finish(self, still_open: Incident | None) -> None:
         if still_open:

@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf, nan
 from typing import NamedTuple, Protocol
 
-from agent.sources.host.columns import DeviceColumns
+from agent.accounting.usage import Volume
+from agent.sources.host.columns import DeviceColumns, Shortlist
 from agent.sources.host.settings import SamplingSettings
 
 STALE_AFTER = 30.0  # Seconds for which a held value may be overdue.
@@ -19,6 +20,7 @@ class Context:
     settings: SamplingSettings
     clock: Callable[[], float]
     period: float  # Seconds from one of this collector's readings to the next.
+    volumes: dict[str, Volume] = field(default_factory=dict)  # By mount point.
 
 
 class Reading(NamedTuple):
@@ -39,13 +41,18 @@ class Isolated:
     """Runs a collector on every nth tick, and holds its last values in between."""
 
     def __init__(
-        self, name: str, features: tuple[str, ...], collector: Collector, context: Context, ticks: int
+        self,
+        name: str,
+        collector: Collector,
+        columns: DeviceColumns | Shortlist,
+        context: Context,
+        ticks: int,
     ) -> None:
         self.name, self.collector, self.ticks = name, collector, ticks
         self._context, self._read_at = context, -inf
-        self._missing = (nan,) * len(features)
+        self._missing = (nan,) * len(columns.features)
         self.values: Sequence[float] = self._missing
-        self.columns = DeviceColumns(features)
+        self.columns = columns
         self.fault: str | None = None
         self.due = 0
 
@@ -65,6 +72,8 @@ class Isolated:
         self.values, self._read_at = values, self._context.clock()
         if devices or self.columns.names:
             self.columns.update(devices, now)
+        if values is self._missing:
+            self._blank()
         if fault and not self.fault:
             log.warning("the %s collector fails: %r", self.name, fault)
         elif self.fault and not fault:
@@ -77,5 +86,7 @@ class Isolated:
         if overdue >= 0:
             self.due = 0
         if overdue > STALE_AFTER:
-            self.values = self._missing
-            self.columns.values = [nan] * len(self.columns.names)
+            self._blank()
+
+    def _blank(self) -> None:
+        self.values, self.columns.values = self._missing, [nan] * len(self.columns.names)

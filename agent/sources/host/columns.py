@@ -2,13 +2,16 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import nan
 
-from agent.schema import DAY
+from agent.features.settings import split_name
+from agent.schema import DAY, MINUTE
 
 MAX_DEVICES = 64  # Of each kind, which keeps all kinds together within the pipeline's limit on features.
 KEPT_FOR = DAY
+FADING = 5 * MINUTE  # The half-life of a claim to a place on a full shortlist. A harm takes as long to end.
+LEAD = 0.1  # By which a newcomer's claim must be greater, so that two do not take turns.
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +51,40 @@ class DeviceColumns:
             log.warning(
                 "only %d devices of a kind are kept apart, and %r is not", MAX_DEVICES, arrivals[room]
             )
+
+
+class Shortlist:
+    """A column only for what was above its feature's floor within a day, and the highest of too many.
+
+    A device that is gone reads 0, as its trouble has gone with it. `known` names the columns to begin with.
+    """
+
+    def __init__(self, floors: Mapping[str, float], known: Iterable[str], now: float) -> None:
+        self.features, self._floors, self._time = tuple(floors), tuple(floors.values()), now
+        # For each column, when it was last above its floor, and its recent peak.
+        self._claims = {
+            name: (now, 0.0) for name in known if name not in floors and split_name(name)[1] in floors
+        }
+        self.names, self.values = tuple(self._claims), [nan] * len(self._claims)
+
+    def update(self, devices: Mapping[str, Sequence[float]], now: float) -> None:
+        fading, self._time = 0.5 ** ((now - self._time) / FADING), now
+        claims = {
+            name: (at, peak * fading) for name, (at, peak) in self._claims.items() if now - at <= KEPT_FOR
+        }
+        latest = {}
+        for device, values in devices.items():
+            for feature, floor, value in zip(self.features, self._floors, values, strict=True):
+                latest[name := f"{as_text(device)}:{feature}"] = value
+                if value > floor:
+                    claims[name] = now, max(value, claims[name][1] if name in claims else 0)
+        if len(claims) > MAX_DEVICES:
+            ranked = sorted(claims, key=lambda name: claims[name][1] + LEAD * (name in self._claims))
+            for name in ranked[:-MAX_DEVICES]:
+                del claims[name]
+        if claims.keys() != self._claims.keys():
+            self.names = tuple(claims)
+        self._claims, self.values = claims, [latest.get(name, 0.0) for name in self.names]
 
 
 def as_text(name: str) -> str:

@@ -1,12 +1,16 @@
 """Where the processors' time goes, and how much work waits for them."""
 
+import re
 from math import nan
 
 import psutil
 
 from agent.sources.host.collector import Context, Reading
+from agent.sources.host.devices import worst
 from agent.sources.host.procfs import ProcFile
 from agent.sources.host.rates import Counters, Rates
+
+CORE = re.compile(rb"\n(cpu\d+)" + 7 * rb" (\d+)")
 
 
 class Cpu:
@@ -34,6 +38,29 @@ class Cpu:
                 iowait = min(iowait, idle)
                 return Reading((busy / total, user / total, system / total, iowait / total, steal / total))
         return Reading((nan,) * len(self.FEATURES))
+
+
+class BusiestCore:
+    """One thread or one interrupt can be the bottleneck of a host that looks idle."""
+
+    FEATURES = ("cpu_busiest_core_ratio",)
+
+    def __init__(self, context: Context) -> None:
+        self._file = ProcFile(context.settings.procfs / "stat")
+        self._rates = Rates(self._read, context)
+
+    def _read(self) -> Counters:
+        counters = {}
+        for core, *times in CORE.findall(self._file.read()):
+            user, nice, system, idle, iowait, irq, softirq = map(int, times)
+            counters[core.decode()] = user + nice + system + irq + softirq, idle + iowait
+        return counters
+
+    def collect(self) -> Reading:
+        cores = self._rates.per_second().values()
+        if len(cores) < 2:  # It would only repeat the host's figure.
+            return Reading((nan,))
+        return Reading((worst(busy / (busy + idle) for busy, idle in cores if busy + idle),))
 
 
 class Load:

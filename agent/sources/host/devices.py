@@ -1,9 +1,9 @@
 """Which interfaces and disks count, and their rates together and apart."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from enum import Enum, auto
 from fnmatch import fnmatchcase
-from math import nan
+from math import isnan, nan
 
 from agent.sources.host.collector import Reading
 from agent.sources.host.settings import DeviceSettings
@@ -57,6 +57,10 @@ def summed(rates: Collection[Sequence[float]], width: int) -> Sequence[float]:
     if len(rates) == 1:
         return next(iter(rates))
     return list(map(sum, zip(*rates, strict=True))) or (nan,) * width
+
+
+def worst(values: Iterable[float]) -> float:
+    return max((value for value in values if not isnan(value)), default=nan)
 
 
 def with_devices(

@@ -1,23 +1,33 @@
 """How full the filesystems are. `statvfs` never returns from a dead mount, so threads call it."""
 
+import errno
 import logging
 import os
 import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
-from math import isnan, nan
+from math import nan
+from pathlib import Path
+from typing import NamedTuple
 
+from agent.accounting.usage import Volume
 from agent.sources.host.collector import Context, Reading
-from agent.sources.host.devices import matches_any, with_devices
+from agent.sources.host.devices import with_devices, worst
 from agent.sources.host.mounts import Mount, MountTable
 
-ALWAYS_FULL = {"squashfs", "erofs", "cramfs", "iso9660", "udf"}
 MAX_THREADS = 64
 PATIENCE_TICKS = 3
 
-Usage = tuple[float, float]
-UNKNOWN: Usage = (nan, nan)
+
+class Usage(NamedTuple):
+    space: float = nan
+    inodes: float = nan
+    size: float = nan
+    is_shut_down: bool = False
+
+
+UNKNOWN = Usage()
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +39,9 @@ class Filesystems:
 
     def __init__(self, context: Context) -> None:
         self._settings = context.settings.filesystems
-        self._table = MountTable(context.settings.procfs)
+        self._table, self._volumes = MountTable(context.settings), context.volumes
+        self._chosen: dict[str, Mount] = {}
+        self._disks: dict[Mount, str] = {}
         self._mounts: dict[str, str] = {}  # Each mount point, with the path to ask about.
         self._has_warned = False
         self._ticks_waited = 0  # 0 between rounds.
@@ -41,7 +53,8 @@ class Filesystems:
 
     def collect(self) -> Reading:
         if not self._ticks_waited:
-            self._mounts, self._answers = self._within_reach(self._choose()), {}
+            self._chosen = {mount.point: mount for mount in self._table.watched() if not mount.is_read_only}
+            self._mounts, self._answers = self._within_reach(list(self._chosen.values())), {}
             self._to_ask = deque(item for item in self._mounts.items() if item[0] not in self._in_flight)
             self._start_threads(1)
         elif len(self._answers) < len(self._mounts) and self._ticks_waited < PATIENCE_TICKS:
@@ -50,20 +63,7 @@ class Filesystems:
             self._ticks_waited = 0
             return self._gather()
         self._ticks_waited += 1
-        return self._with_mounts(UNKNOWN, {})._replace(is_pending=True)
-
-    def _choose(self) -> list[Mount]:
-        mounts = [mount for mount in self._table.read() if not mount.is_read_only]
-        if exclude := self._settings.exclude:
-            mounts = [mount for mount in mounts if not matches_any(mount.point, exclude)]
-        if include := self._settings.include:
-            return [mount for mount in mounts if matches_any(mount.point, include)]
-        shortest: dict[str, Mount] = {}  # Bind mounts repeat a source.
-        for mount in sorted(mounts, key=lambda mount: len(mount.point)):
-            is_local = mount.source.startswith("/dev/") or mount.fstype == "zfs" or mount.point == "/"
-            if is_local and mount.fstype not in ALWAYS_FULL:
-                shortest.setdefault(mount.source, mount)
-        return sorted(shortest.values())
+        return self._with_mounts((nan, nan), {})._replace(is_pending=True)
 
     def _within_reach(self, mounts: list[Mount]) -> dict[str, str]:
         paths = self._table.paths_to(mounts)
@@ -92,30 +92,48 @@ class Filesystems:
         silent = [mount for mount in self._mounts if mount not in answers]
         unconfirmed = {mount: self._last_known.get(mount, UNKNOWN) for mount in silent}
         self._last_known = answers | unconfirmed
-        worst = [_worst(usage[column] for usage in answers.values()) for column in (0, 1)]
+        fullest = [worst(usage[column] for usage in answers.values()) for column in (0, 1)]
         for column in (0, 1):
             # Without the fullest mount the figure would dip, and then leap when that mount is back.
-            if _worst(usage[column] for usage in unconfirmed.values()) > worst[column]:
-                worst[column] = nan
+            if worst(usage[column] for usage in unconfirmed.values()) > fullest[column]:
+                fullest[column] = nan
+        self._share_volumes()
         fault = f"no answer from {silent[0]}" if silent else None
-        return self._with_mounts((worst[0], worst[1]), answers)._replace(fault=fault)
+        return self._with_mounts(fullest, answers)._replace(fault=fault)
 
-    def _with_mounts(self, worst: Usage, answers: dict[str, Usage]) -> Reading:
-        return with_devices(worst, self._mounts, answers) if self._settings.separate else Reading(worst)
+    def _share_volumes(self) -> None:
+        self._disks = {m: self._disks.get(m) or self._table.disk_of(m) for m in self._chosen.values()}
+        self._volumes.clear()
+        for mount, disk in self._disks.items():
+            usage = self._last_known.get(mount.point, UNKNOWN)
+            self._volumes[mount.point] = Volume(disk, usage.size, usage.space, usage.is_shut_down)
+
+    def _with_mounts(self, fullest: Sequence[float], answers: dict[str, Usage]) -> Reading:
+        if not self._settings.separate:
+            return Reading(fullest)
+        return with_devices(fullest, self._mounts, {mount: usage[:2] for mount, usage in answers.items()})
+
+
+def _is_shut_down(path: str) -> bool:
+    """An XFS that has given up after an error still tells how full it is, and fails at all else."""
+    try:
+        Path(path).stat()
+    except OSError as error:
+        return error.errno == errno.EIO
+    return False
 
 
 def _usage(path: str) -> Usage:
     """As `df` has it: blocks reserved for root count as neither used nor free."""
     try:
         stats = os.statvfs(path)
+        if _is_shut_down(path):
+            return Usage(is_shut_down=True)
     except (PermissionError, FileNotFoundError):  # Below a private folder, or unmounted just now.
         return UNKNOWN
     used = stats.f_blocks - stats.f_bfree
-    return (
+    return Usage(
         used / (used + stats.f_bavail) if used + stats.f_bavail else nan,
         1 - stats.f_ffree / stats.f_files if stats.f_files else nan,
+        (used + stats.f_bavail) * stats.f_frsize,
     )
-
-
-def _worst(ratios: Iterable[float]) -> float:
-    return max((ratio for ratio in ratios if not isnan(ratio)), default=nan)

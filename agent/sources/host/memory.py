@@ -33,17 +33,17 @@ class Memory:
     def _freeable_arc_bytes(self) -> int:
         """ZFS's cache shrinks on demand, down to c_min, but the kernel does not call it available."""
         stats = self._arcstats.read_if_offered()
-        return max(_figure(stats, b"size") - _figure(stats, b"c_min"), 0)
+        return max(figure_in(stats, b"size") - figure_in(stats, b"c_min"), 0)
 
     def _huge_page_bytes(self) -> int:
         """The pool is set aside: in use or not, it can neither run short nor help when the rest does."""
         meminfo = self._meminfo.read()
-        if of_all_sizes := _figure(meminfo, b"Hugetlb:"):  # From Linux 4.16.
+        if of_all_sizes := figure_in(meminfo, b"Hugetlb:"):  # From Linux 4.16.
             return of_all_sizes * 1024
-        return _figure(meminfo, b"HugePages_Total:") * _figure(meminfo, b"Hugepagesize:") * 1024
+        return figure_in(meminfo, b"HugePages_Total:") * figure_in(meminfo, b"Hugepagesize:") * 1024
 
 
-def _figure(table: bytes, name: bytes) -> int:
+def figure_in(table: bytes, name: bytes) -> int:
     """The last number in the named row, as arcstats puts a type before it. Without the row, 0."""
     row = re.search(rb"\n%b\s+(?:\d+ +)?(\d+)" % name, b"\n" + table)
     return int(row[1]) if row else 0

@@ -8,7 +8,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from agent.sources.host.devices import matches_any
+from agent.sources.host.settings import SamplingSettings
+
 OWN_PROCFS = Path("/proc")
+ALWAYS_FULL = {"squashfs", "erofs", "cramfs", "iso9660", "udf"}
+MOST_REMEMBERED = 4096
 
 
 class Mount(NamedTuple):
@@ -18,6 +23,7 @@ class Mount(NamedTuple):
     is_read_only: bool = False  # The filesystem itself. One that is only bound read-only can still fill.
     device: str = ""  # major:minor, which is the same in every namespace.
     subtree: str = "/"  # The part of the filesystem that the mount shows.
+    is_bound_read_only: bool = False  # By the mount's own flags.
 
 
 class _Entry(NamedTuple):
@@ -29,12 +35,47 @@ class _Entry(NamedTuple):
 class MountTable:
     """A procfs elsewhere than /proc is the host's, seen from a container: `self` is then the container."""
 
-    def __init__(self, procfs: Path) -> None:
-        self._self, self._init = procfs / "self", procfs / "1"
-        self._is_in_container = procfs != OWN_PROCFS and _is_in_sight(self._init / "mountinfo")
+    def __init__(self, settings: SamplingSettings) -> None:
+        self._choice, self._sysfs = settings.filesystems, settings.sysfs
+        self._self, self._init = settings.procfs / "self", settings.procfs / "1"
+        self._is_in_container = settings.procfs != OWN_PROCFS and _is_in_sight(self._init / "mountinfo")
+        self._block_folders: dict[Mount, Path] = {}
 
-    def read(self) -> Sequence[Mount]:
-        return _mounts_of(self._init if self._is_in_container else self._self)
+    def watched(self) -> list[Mount]:
+        """Those that the settings choose, be they read-only or not."""
+        mounts = _mounts_of(self._init if self._is_in_container else self._self)
+        if exclude := self._choice.exclude:
+            mounts = [mount for mount in mounts if not matches_any(mount.point, exclude)]
+        if include := self._choice.include:
+            return [mount for mount in mounts if matches_any(mount.point, include)]
+        shortest: dict[str, Mount] = {}  # Bind mounts repeat a source.
+        for mount in sorted(mounts, key=lambda mount: (mount.is_read_only, len(mount.point))):
+            is_local = mount.source.startswith("/dev/") or mount.fstype == "zfs" or mount.point == "/"
+            if is_local and mount.fstype not in ALWAYS_FULL:
+                shortest.setdefault(mount.source, mount)
+        return sorted(shortest.values())
+
+    def read_unsandboxed(self) -> Sequence[Mount]:
+        """Init's, since a service's sandbox binds every mount read-only. None if init is hidden."""
+        return _mounts_of(self._init) if _is_in_sight(self._init / "mountinfo") else ()
+
+    def block_folder(self, mount: Mount) -> Path:
+        """That of its device in sysfs. It need not exist."""
+        if mount not in self._block_folders:
+            if len(self._block_folders) > MOST_REMEMBERED:
+                self._block_folders.clear()
+            by_number, by_name = self._sysfs / "dev/block" / mount.device, Path(mount.source).name
+            folder = by_number if by_number.is_symlink() else self._sysfs / "class/block" / by_name
+            self._block_folders[mount] = folder.resolve()
+        return self._block_folders[mount]
+
+    def disk_of(self, mount: Mount) -> str:
+        """The major:minor of its device, or of the disk of which that is a partition."""
+        folder = self.block_folder(mount)
+        with suppress(OSError):
+            disk = folder.parent if (folder / "partition").exists() else folder
+            return (disk / "dev").read_text().strip()
+        return mount.device
 
     def paths_to(self, mounts: Iterable[Mount]) -> dict[str, str]:
         """For each mount point within reach, a path on the same filesystem."""
@@ -68,9 +109,10 @@ def _parse(mountinfo: bytes) -> Sequence[Mount]:
     entries = []
     for line in _lines(mountinfo):
         of_mount, _, of_filesystem = line.partition(" - ")
-        mount_id, parent_id, device, subtree, point, _ = of_mount.split(" ", 5)
+        mount_id, parent_id, device, subtree, point, flags = of_mount.split(" ", 5)
         fstype, source, options = of_filesystem.split(" ", 2)
-        mount = Mount(_unescape(point), source, fstype, options.partition(",")[0] == "ro", device, subtree)
+        is_read_only = options.partition(",")[0] == "ro"
+        mount = Mount(_unescape(point), source, fstype, is_read_only, device, subtree, flags.startswith("ro"))
         entries.append(_Entry(mount_id, parent_id, mount))
     return tuple(_visible(entries))[::-1]
 

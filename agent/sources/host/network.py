@@ -74,15 +74,26 @@ def _attribute(path: Path) -> bytes:
 
 
 class Tcp:
-    FEATURES = ("tcp_retransmits_per_second",)
+    FEATURES = ("tcp_retransmits_per_second", "tcp_accepts_per_second", "tcp_listen_overflows_per_second")
+    _COUNTERS = ("Tcp:RetransSegs", "Tcp:PassiveOpens", "TcpExt:ListenOverflows")
 
     def __init__(self, context: Context) -> None:
-        self._file = ProcFile(context.settings.procfs / "net/snmp")
+        self._files = [ProcFile(context.settings.procfs / "net" / name) for name in ("snmp", "netstat")]
         self._rates = Rates(self._read, context)
 
     def _read(self) -> Counters:
-        lines = [line.split() for line in self._file.read_if_offered().splitlines() if line[:4] == b"Tcp:"]
-        return {"host": (int(lines[1][lines[0].index(b"RetransSegs")]),)} if lines else {}
+        """Each protocol has a line of names, and then one of numbers."""
+        text = b"".join(file.read_if_offered() for file in self._files).decode()
+        lines = [line.split() for line in text.splitlines() if line.startswith("Tcp")]
+        tables = {names[0]: (names, numbers) for names, numbers in zip(lines[::2], lines[1::2], strict=True)}
+        counters = {}
+        for counter in self._COUNTERS:
+            protocol, name = counter.split(":")
+            names, numbers = tables.get(f"{protocol}:", ([], []))
+            if name in names:
+                counters[counter] = (int(numbers[names.index(name)]),)
+        return counters
 
     def collect(self) -> Reading:
-        return Reading(self._rates.per_second().get("host", (nan,)))
+        rates = self._rates.per_second()
+        return Reading([rates[counter][0] if counter in rates else nan for counter in self._COUNTERS])

@@ -43,10 +43,27 @@ class ProcFile:
                 return b""
             raise
 
+    def number(self) -> float:
+        """The file's first word, or NaN where the kernel lacks the file."""
+        words = self.read_if_offered().split()
+        return float(words[0]) if words else nan
+
     def _close(self) -> None:
         descriptor, self._descriptor = self._descriptor, -1
         if descriptor >= 0:
             os.close(descriptor)
+
+
+def read_file(path: str) -> bytes:
+    """For files that are too many to keep open. A file object would take twice as long."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        content = os.read(descriptor, 65536)
+        while len(content) > 2048 and (more := os.read(descriptor, 65536)):  # Less is no full page of lines.
+            content += more
+        return content
+    finally:
+        os.close(descriptor)
 
 
 class FileCounters:

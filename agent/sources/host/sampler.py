@@ -1,20 +1,27 @@
 """One row of the host's features a tick."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from math import inf, nan
 from typing import Any
 
 import psutil
 
+from agent.accounting.usage import Volume
 from agent.sources.host.collector import Context, Isolated
-from agent.sources.host.cpu import ContextSwitches, Cpu, Load
+from agent.sources.host.columns import DeviceColumns, Shortlist
+from agent.sources.host.cpu import BusiestCore, ContextSwitches, Cpu, Load
 from agent.sources.host.disks import Disks
+from agent.sources.host.filesystem_faults import FilesystemFaults
 from agent.sources.host.filesystems import Filesystems
+from agent.sources.host.limits import Conntrack, Tasks
 from agent.sources.host.memory import Memory, Paging, Swap
 from agent.sources.host.network import Network, Tcp
 from agent.sources.host.pressure import Pressure
+from agent.sources.host.raid import Raid
+from agent.sources.host.services.collector import Services
 from agent.sources.host.settings import CollectorName, SamplingSettings
+from agent.sources.host.uptime import Uptime
 
 # Each collector with the most seconds between its readings. An interval below 1 s shortens them in step.
 COLLECTORS: Mapping[CollectorName, tuple[Any, int]] = {
@@ -29,26 +36,50 @@ COLLECTORS: Mapping[CollectorName, tuple[Any, int]] = {
     "tcp": (Tcp, 15),
     "disks": (Disks, 1),
     "filesystems": (Filesystems, 15),
+    "filesystem_faults": (FilesystemFaults, 15),
+    "raid": (Raid, 60),
+    "conntrack": (Conntrack, 15),
+    "tasks": (Tasks, 15),
+    "busiest_core": (BusiestCore, 15),
+    "uptime": (Uptime, 15),
+    "services": (Services, 15),
 }
 FEATURE_NAMES: tuple[str, ...] = tuple(name for kind, _ in COLLECTORS.values() for name in kind.FEATURES)
+# Features that a device has only while it is in some trouble.
+SHORTLISTED = tuple(
+    name for kind, _ in COLLECTORS.values() if hasattr(kind, "APART_ABOVE") for name in kind.FEATURES
+)
 
 
 class HostSampler:
-    """The caller keeps the schedule, and calls `sample` once every `settings.interval`."""
+    """The caller keeps the schedule, and calls `sample` once every `settings.interval`.
 
-    def __init__(self, settings: SamplingSettings, clock: Callable[[], float] = time.monotonic) -> None:
+    `known` are the features of an earlier run. Those on a shortlist return, with what was learned of them.
+    """
+
+    def __init__(
+        self,
+        settings: SamplingSettings,
+        clock: Callable[[], float] = time.monotonic,
+        known: Collection[str] = (),
+    ) -> None:
         self._clock, self._procfs = clock, str(settings.procfs)
         self._late_after = 1.5 * settings.interval
         self._collectors: list[tuple[Isolated, slice]] = []
+        self.services: Services | None = None
+        volumes: dict[str, Volume] = {}
         for name, (kind, seconds) in COLLECTORS.items():
             if name not in settings.disabled_collectors:
                 ticks = max(1, int(seconds / max(settings.interval, 1)))
-                context = Context(settings, clock, ticks * settings.interval)
+                context = Context(settings, clock, ticks * settings.interval, volumes)
+                collector, columns = kind(context), _columns(kind, known, clock())
                 first = FEATURE_NAMES.index(kind.FEATURES[0])
                 place = slice(first, first + len(kind.FEATURES))
-                self._collectors.append((Isolated(name, kind.FEATURES, kind(context), context, ticks), place))
+                self._collectors.append((Isolated(name, collector, columns, context, ticks), place))
+                if kind is Services:
+                    self.services = collector
         self._names, self._values = FEATURE_NAMES, [nan] * len(FEATURE_NAMES)
-        self._keeps_apart = any(d.separate for d in (settings.network, settings.disks, settings.filesystems))
+        self._devices_values: list[float] = []
         self._tick, self._last_time = 0, -inf
 
     @property
@@ -59,24 +90,35 @@ class HostSampler:
         """Names and values. The names are the same object for as long as they are unchanged."""
         psutil.PROCFS_PATH = self._procfs
         now = self._clock()
-        if now - self._last_time > self._late_after:
+        if has_news := now - self._last_time > self._late_after:
             for collector, _ in self._collectors:
                 collector.catch_up(now)
         tick, self._tick, self._last_time = self._tick, self._tick + 1, now
         for collector, place in self._collectors:
             if collector.due <= tick:
+                had_columns = bool(collector.columns.names)
                 collector.run(tick, now)
                 self._values[place] = collector.values
-        values = self._values.copy()
-        if self._keeps_apart:
-            names = FEATURE_NAMES
-            for collector, _ in self._collectors:
-                names += collector.columns.names
-                values += collector.columns.values
-            if names != self._names:
-                self._names = names
-        return self._names, values
+                has_news = has_news or had_columns or bool(collector.columns.names)
+        if has_news:
+            self._gather_devices()
+        return self._names, self._values + self._devices_values
 
     def close(self) -> None:
         """Stops collecting. It never waits: a thread that is stuck on a mount cannot be ended."""
+        if self.services:
+            self.services.close()
         self._collectors, self._values = [], [nan] * len(FEATURE_NAMES)
+        self._gather_devices()
+
+    def _gather_devices(self) -> None:
+        columns = [collector.columns for collector, _ in self._collectors]
+        self._devices_values = [value for each in columns for value in each.values]
+        if (names := (*FEATURE_NAMES, *(name for each in columns for name in each.names))) != self._names:
+            self._names = names
+
+
+def _columns(kind: Any, known: Collection[str], now: float) -> DeviceColumns | Shortlist:
+    if hasattr(kind, "APART_ABOVE"):
+        return Shortlist(dict(zip(kind.FEATURES, kind.APART_ABOVE, strict=True)), known, now)
+    return DeviceColumns(kind.FEATURES)

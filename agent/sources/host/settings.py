@@ -18,6 +18,13 @@ CollectorName = Literal[
     "tcp",
     "disks",
     "filesystems",
+    "filesystem_faults",
+    "raid",
+    "conntrack",
+    "tasks",
+    "busiest_core",
+    "uptime",
+    "services",
 ]
 
 

@@ -116,6 +116,12 @@ def _fullest(used: str, free: str, *, of: str) -> str:
     return _each_host(f"({' or '.join(map(ratio, _MOUNTS))}) unless {_SAME_DEVICE} ({_read_only_mounts()})")
 
 
+def _made_read_only() -> str:
+    """One that was writable for most of the day. node_exporter cannot tell whether the kernel did it."""
+    flags = (_gauge("filesystem_readonly", only) for only in _MOUNTS)
+    return _each_host(" or ".join(f"{flag} * (avg_over_time({flag}[1d]) < bool 0.9)" for flag in flags))
+
+
 def _memory_used() -> str:
     """As in the agent, ZFS's cache above its minimum is free, and the pool of huge pages is left out."""
     available, total, pool, page = (
@@ -132,6 +138,13 @@ _CORES = _each_host(_gauge("cpu_seconds_total", 'mode="idle"'), "count")
 _DISK_WAIT = _disks("read_time_seconds", "write_time_seconds")
 _DISK_OPERATIONS = _disks("reads_completed", "writes_completed")
 _DISK_BUSY = _disks("io_time_seconds", how="max")
+_ACTIVE_DISKS, _CONNTRACK_LIMIT = _gauge("md_disks", 'state="active"'), _gauge("nf_conntrack_entries_limit")
+_THREADS, _MOST_THREADS, _MOST_PIDS = (
+    _gauge(f"processes_{name}") for name in ("threads", "max_threads", "max_processes")
+)
+_EACH_CORE = "sum by (cpu, $by) ({}) / sum by (cpu, $by) ({})".format(
+    *(_rate("cpu_seconds_total", f'mode!~"{modes}"') for modes in ("idle|iowait|steal", "steal"))
+)
 
 NODE_EXPORTER: Mapping[str, str] = {
     "cpu_busy_ratio": _cpu("user|nice|system|irq|softirq|steal"),
@@ -157,6 +170,8 @@ NODE_EXPORTER: Mapping[str, str] = {
     "network_errors_per_second": _cards("receive_errs", "transmit_errs"),
     "network_drops_per_second": _cards("receive_drop", "transmit_drop"),
     "tcp_retransmits_per_second": _each_host(_rate("netstat_Tcp_RetransSegs")),
+    "tcp_accepts_per_second": _each_host(_rate("netstat_Tcp_PassiveOpens")),
+    "tcp_listen_overflows_per_second": _each_host(_rate("netstat_TcpExt_ListenOverflows")),
     "disk_read_bytes_per_second": _disks("read_bytes"),
     "disk_write_bytes_per_second": _disks("written_bytes"),
     "disk_read_operations_per_second": _disks("reads_completed"),
@@ -165,14 +180,27 @@ NODE_EXPORTER: Mapping[str, str] = {
     "disk_busy_ratio": f"clamp_max({_DISK_BUSY}, 1)",
     "filesystem_used_ratio": _fullest("size_bytes", "free_bytes", of="avail_bytes"),
     "filesystem_inodes_used_ratio": _fullest("files", "files_free", of="files_free"),
+    "filesystem_read_only": _made_read_only(),
+    "raid_missing_disks": _each_host(f"{_gauge('md_disks_required')} - ignoring (state) {_ACTIVE_DISKS}"),
+    "conntrack_used_ratio": _each_host(f"{_gauge('nf_conntrack_entries')} / ({_CONNTRACK_LIMIT} > 0)"),
+    "tasks_used_ratio": _each_host(f"{_THREADS} / ({_MOST_THREADS} < {_MOST_PIDS} or {_MOST_PIDS})"),
+    "cpu_busiest_core_ratio": f"{_each_host(_EACH_CORE)} and {_CORES} > 1",
+    "uptime_seconds": _each_host(f"{_gauge('time_seconds')} - {_gauge('boot_time_seconds')}"),
 }
+# What node_exporter does not tell.
+AGENT_ONLY = (
+    "filesystem_errors",
+    "filesystem_failed",
+    "service_memory_used_ratio",
+    "service_throttled_ratio",
+)
 
 # A scrape catches one sample of many, so the window's mean stands in for a rate. An agent exports NaN for a
 # missing value, which would spoil that mean; the latest value then serves.
 _VALUE = 'hostsigma_feature_value{{feature="{}",$selector}}'
 HOSTSIGMA: Mapping[str, str] = {
     name: _each_host(f"avg_over_time({_VALUE.format(name)}[$window]) > -Inf or {_VALUE.format(name)} > -Inf")
-    for name in NODE_EXPORTER
+    for name in (*NODE_EXPORTER, *AGENT_ONLY)
 }
 PRESETS: Mapping[str, Mapping[str, str]] = {"node_exporter": NODE_EXPORTER, "hostsigma": HOSTSIGMA}
 

@@ -10,6 +10,7 @@ from agent.incidents.harm import Harm
 from agent.saved import nested, per_feature, shared
 from agent.schema import HOUR, MINUTE
 from agent.verdict.context import VerdictContext
+from agent.verdict.harm.damage import Damage
 from agent.verdict.harm.errors import Errors
 from agent.verdict.harm.exhaustion import Exhaustion
 from agent.verdict.harm.gauge import Finding, Gauge
@@ -18,19 +19,19 @@ from agent.verdict.harm.silence import Silence
 from agent.verdict.harm.timeline import Timeline
 
 # To add a kind, name it here. Within a tier, the earlier is blamed first.
-GAUGES: tuple[type[Gauge], ...] = (Exhaustion, Saturation, Errors, Silence)
+GAUGES: tuple[type[Gauge], ...] = (Exhaustion, Saturation, Errors, Damage, Silence)
 UNSEEN_FOR = 30 * MINUTE  # A harm ends when its feature has had no value for this long.
 
 Harms = tuple[Harm, ...]  # The gravest first.
 
 
 def _watched(features: FeatureSet) -> list[tuple[type[Gauge], int]]:
-    """The fullest of several devices would only repeat their exhaustion, and without a name."""
+    """The worst of several devices would only repeat their harm, and without a name."""
     return [
         (gauge, place)
         for gauge in GAUGES
         for place, (name, feature) in enumerate(features.settings.items())
-        if feature.harm_kind == gauge.kind and not (gauge is Exhaustion and name in features.sums)
+        if feature.harm_kind == gauge.kind and name not in features.told_apart
     ]
 
 

@@ -42,6 +42,8 @@ class Errors(Gauge):
 
     def describe(self, found: Finding) -> Harm:
         seconds = self.window * self.timeline.tick_seconds
+        if not self.settings.lasting:  # A state, which has no extent.
+            return super().describe(found)
         if self.settings.work:
             return replace(super().describe(found), extent=f"{min(found.seen / found.usual, 1):.1%} of it")
         return replace(

@@ -8,11 +8,13 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from agent.features.featureset import FeatureSet
-from agent.features.settings import HarmKind
+from agent.features.settings import HarmKind, split_name
 from agent.frame import Array
 from agent.incidents.harm import Harm
 from agent.incidents.incident import Tier
 from agent.verdict.harm.timeline import Timeline
+
+DEVICE = "{device}"  # Its place in a subject.
 
 
 class Finding(NamedTuple):
@@ -51,8 +53,10 @@ class Gauge(ABC):
         return inf
 
     def describe(self, found: Finding) -> Harm:
-        device, _, own_name = self.name.rpartition(":")
-        subject = (self.settings.subject or own_name) + (f" on {device}" if device else "")
+        device, own_name = split_name(self.name)
+        subject = self.settings.subject or own_name
+        if device:
+            subject = subject.replace(DEVICE, device) if DEVICE in subject else f"{subject} on {device}"
         left = None if isnan(found.seconds_left) else found.seconds_left
         return Harm(self.kind, self.name, subject, found.tier == Tier.CRITICAL, found.seen, found.limit, left)
 

@@ -2,10 +2,11 @@ import { amount, duration, fill, follow, html, moment, svg } from "./page.js";
 
 const INCIDENTS_SHOWN = 5;
 const CALM = 0.5; // Features below this score keep their places, so that the grid holds still.
+const REBOOT_SHOWN_FOR = 86400;
 const WIDTH = 1000;
 const HEIGHT = 100;
 const TIERS = { anomaly: "Anomaly", warning: "Warning", critical: "Critical" };
-const OUTCOMES = { recovered: "recovered", accepted: "accepted as the new normal", dismissed: "dismissed" };
+const OUTCOMES = { recovered: "recovered", accepted: "accepted as the new normal", dismissed: "dismissed", rebooted: "ended by a reboot" };
 
 let calmOrder = [];
 
@@ -75,7 +76,15 @@ function why(incident, count) {
   const processes = incident.processes.slice(0, count).map(({ name, pid, unit, share, resource }) =>
     html("li", "process", html("b", "", name), ` ${amount(share, "_ratio")} of ${resource === "cpu" ? "CPU" : resource} `,
       html("span", "faint", [`pid ${pid}`, unit].filter(Boolean).join(", "))));
-  return html("div", "why", html("ul", "", harms, leads), processes.length && html("ul", "processes", processes));
+  const causes = incident.causes.slice(0, count).map(({ who, text }) =>
+    html("li", "cause", who && html("b", "", who), text.slice(who.length)));
+  const blame = causes.length + processes.length && html("ul", "processes", causes, processes);
+  return html("div", "why", html("ul", "", harms, leads), blame);
+}
+
+function reboot({ rebooted_at: when, settling_left: left, time }) {
+  if (when === null || time - when > REBOOT_SHOWN_FOR) return null;
+  return html("p", "reboot", `Rebooted at ${moment(when)}.`, left > 0 && ` Only harm is judged for ${duration(left)} more.`);
 }
 
 function showVerdict(report) {
@@ -83,7 +92,7 @@ function showVerdict(report) {
   const open = report.incidents.find((incident) => incident.end === null);
   const score = report.score !== null &&
     html("p", "score", html("span", "faint", "surprise "), html("b", "", report.score.toFixed(2)), html("span", "faint", "threshold 1"));
-  fill("verdict", html("div", "", html("p", "word", word), html("p", "", detail)), score, open && why(open, 6))
+  fill("verdict", html("div", "", html("p", "word", word), html("p", "", detail), reboot(report)), score, open && why(open, 6))
     .className = `card verdict ${report.status}`;
   document.title = `${word} · ${report.host}`;
 }
@@ -156,9 +165,10 @@ function chart(name, { history, incidents }, limit, onPoint) {
   return picture;
 }
 
-function featureCard({ name, value, lower, upper, score, judged, leading }, report) {
+function featureCard({ name, value, lower, upper, score, judged, judged_for, leading }, report) {
   const harm = leading && report.incidents[0].harms.find(({ feature, ended }) => feature === name && !ended);
-  const band = lower === null || upper === null ? "no band yet" : usually(value, lower, upper, name);
+  const noBand = judged_for === "harm" ? "judged for harm alone" : "no band yet";
+  const band = lower === null || upper === null ? noBand : usually(value, lower, upper, name);
   // A slow leak drags its band along, so a harm is set against its limit.
   const against = harm ? `${harm.kind === "silence" ? "usually over" : "limit"} ${amount(harm.limit, name)}` : band;
   const [reading, note] = [html("span", "value"), html("span", "faint")];

@@ -13,6 +13,7 @@ from watch import Watch
 
 EVENTS = Path("events.json")
 AFTERMATH = 60  # How long a full disk stays full, and a fault that has paged goes on under --quick.
+SETTLING = 600  # After a reboot the agent heeds no surprise for this long, so what follows is the test.
 plan = json.loads(Path("plan.json").read_text())
 events = json.loads(EVENTS.read_text()) if EVENTS.exists() else []
 watch = Watch(daemon=True)
@@ -50,7 +51,8 @@ def wait(seconds: float, until: Callable[[], object]) -> bool:
 def play(scenario: Scenario) -> None:
     seconds = plan.get(scenario.group, 0)
     command = shell(scenario.command, seconds)
-    if scenario.group == "sustained":
+    if scenario.group in ("sustained", "sudden"):
+        # What must never page has to run its course.
         may_end_early = plan["quick"] and "critical" in scenario.tiers
         if wait(seconds, lambda: may_end_early and TIERS[watch.tier] in scenario.tiers):
             time.sleep(AFTERMATH)
@@ -75,6 +77,7 @@ watch.start()
 if events:  # Back from the reboot.
     shell("systemctl start hostsigma").wait()
     note(end=time.time())
+    time.sleep(SETTLING)
     calm()
 else:
     begin("quiet")

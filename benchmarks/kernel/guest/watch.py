@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import threading
 import time
 from http.client import HTTPException
@@ -23,7 +24,16 @@ def _poll() -> dict:
     raised = [tier for tier, flag in enumerate(FLAGS, 1) if re.search(rf"\nhostsigma_{flag} 1", metrics)]
     incidents = json.loads(_get("/api/status"))["incidents"] if raised else []
     explanation = incidents[0]["explanation"] if incidents else ""
-    return {"time": now, "tier": max(raised, default=0), "explanation": explanation}
+    culprit = next((cause["service"] for incident in incidents[:1] for cause in incident["causes"]), None)
+    return {"time": now, "tier": max(raised, default=0), "explanation": explanation, "culprit": culprit}
+
+
+def _outputs() -> dict:
+    """All that someone who is told now would see."""
+    outputs = {"metrics": _get("/metrics"), "page": _get("/api/history")}
+    return outputs | {
+        "status": subprocess.run(["hostsigma", "status"], capture_output=True, text=True).stdout
+    }
 
 
 class Watch(threading.Thread):
@@ -34,6 +44,8 @@ class Watch(threading.Thread):
             while True:
                 try:
                     poll = _poll()
+                    if poll["tier"] > max(self.tier, 1):
+                        poll |= _outputs()
                 except (OSError, HTTPException):
                     pass  # The agent is starting, or starved: the recording shows the gap.
                 else:

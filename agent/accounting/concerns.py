@@ -1,0 +1,66 @@
+"""What there is to explain in an incident, the gravest first."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from agent.features.built_in import service_of
+from agent.features.settings import FeatureSettings, Resource, split_name
+from agent.incidents.cause import TOPICS
+from agent.incidents.harm import Harm
+from agent.incidents.incident import Incident, Lead
+
+AWAY = 0.25  # Of the way from what was expected to what was seen.
+NEAR_LIMIT = 0.75  # Of a limit, where saturation ends too.
+HALF_SILENT = 0.5
+NEAR_TOP = 0.05  # Of a ceiling: the least rise that could be the reason for running out.
+
+
+@dataclass(frozen=True)
+class Concern:
+    feature: str
+    settings: FeatureSettings
+    resources: tuple[Resource, ...]  # Empty for a fall.
+    away_at: float  # The feature's value from which it is part of the incident.
+    harm: Harm | None = None
+
+    @property
+    def topic(self) -> str:
+        """Concerns with one topic have one explanation."""
+        if not self.resources:
+            return "work"
+        is_apart = self.resources[0] == "space" or service_of(self.feature)
+        return f"{TOPICS[self.resources[0]]}:{split_name(self.feature)[0] if is_apart else ''}"
+
+    @property
+    def least_seconds(self) -> float:
+        """A forecast looks ahead at most twice as far as the rise has been seen."""
+        left = self.harm.seconds_left if self.harm else None
+        return (left or 0) / 2
+
+
+def concerns_of(incident: Incident, features: Mapping[str, FeatureSettings]) -> dict[str, list[Concern]]:
+    """By topic. The worst of several devices gives way to the devices themselves."""
+    named = {split_name(name)[1] for name in incident.features if split_name(name)[0]}
+    concerns = [
+        *(_of_harm(harm, features[harm.feature]) for harm in incident.harms if harm.feature in features),
+        *(_of_lead(lead, features[lead.feature]) for lead in incident.leads if lead.feature in features),
+    ]
+    topics: dict[str, list[Concern]] = {}
+    for concern in concerns:
+        if concern and concern.feature not in named:
+            topics.setdefault(concern.topic, []).append(concern)
+    return topics
+
+
+def _of_harm(harm: Harm, settings: FeatureSettings) -> Concern | None:
+    if harm.kind == "silence":
+        return Concern(harm.feature, settings, (), HALF_SILENT * harm.limit, harm)
+    away_at = harm.seen - NEAR_TOP * harm.limit if harm.kind == "exhaustion" else NEAR_LIMIT * harm.limit
+    return Concern(harm.feature, settings, settings.blame, away_at, harm) if settings.blame else None
+
+
+def _of_lead(lead: Lead, settings: FeatureSettings) -> Concern | None:
+    away_at = lead.expected + AWAY * (lead.seen - lead.expected)
+    if lead.seen < lead.expected:
+        return Concern(lead.feature, settings, (), away_at)
+    return Concern(lead.feature, settings, settings.blame, away_at) if settings.blame else None
