@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SYSTEMD_SANDBOX ?= systemd-sandbox
-BENCHMARKS ?= netdata large_host history_speed fleet serving kills saturation
+BENCHMARKS ?= netdata large_host many_services history_speed fleet serving kills saturation
 export OPENBLAS_NUM_THREADS := 1
 
 .PHONY: run test lint test-systemd bench wheels

@@ -84,8 +84,7 @@ def meet(fault: str, folder: Path, learned: Path) -> bool:
                     return False
                 time.sleep(0.5)
             delay, first = time.monotonic() - start, incidents[0]["leads"][0]["feature"]
-            time.sleep(2)  # The processes are looked up after it opens.
-            incident = agent.status()["incidents"][0]
+            incident = incidents[0]
         agent.stop()
     print(f"{fault}: after {delay:.0f} s, {incident['explanation']}", flush=True)
     top = [process["name"] for process in incident["processes"][:1]]

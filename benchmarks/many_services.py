@@ -1,7 +1,7 @@
-"""The agent's cost with many services, on a fake cgroup v2 tree: `python benchmarks/many_services.py [HOURS]`.
+"""The agent's cost on a large, fake cgroup v2 tree: `python benchmarks/many_services.py [HOURS]`.
 
 500 cgroups work all the time, each under a memory limit and a CPU quota, and 10,000 a day are replaced. The
-agent has its defaults and is scraped each minute. Its clock is moved on 15 s at a time, so a day takes minutes.
+agent has its defaults and is scraped each minute. Its clock is moved on, so a day takes ten minutes.
 """
 
 import random
@@ -19,6 +19,7 @@ from tests.host.cgroups import FakeCgroups
 
 SERVICES, REPLACED_A_DAY, STEP, MB = 500, 10_000, 15, 10**6
 REPORT_EVERY = 3 * HOUR
+ROW = "{:5.0f}  {:8}  {:11.2%}  {:3.0f}  {:9.0f}  {:6}"
 
 
 def start_service(tree: FakeCgroups, chance: random.Random) -> str:
@@ -59,8 +60,7 @@ def main(hours: float) -> None:
                     before, spent = spent, sum(process.cpu_times()[:2])
                     share, resident = (spent - before) / REPORT_EVERY, process.memory_info().rss / 2**20
                     state = (agent.state_dir / "state.zip").stat().st_size / 1024
-                    row = f"{now / HOUR:5.0f}  {replaced:8}  {share:11.2%}  {resident:3.0f}  {state:9.0f}  {series:6}"
-                    print(row, flush=True)
+                    print(ROW.format(now / HOUR, replaced, share, resident, state, series), flush=True)
 
 
 if __name__ == "__main__":

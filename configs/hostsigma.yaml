@@ -22,7 +22,7 @@ features:
   #   transform: log  # none, log, sqrt or power
   #   offset: 1  # log(x + offset)
   # load_per_core_ratio:
-  #   harm: saturation  # exhaustion, saturation, errors, silence or none
+  #   harm: saturation  # exhaustion, saturation, errors, damage, silence or none
   #   subject: the CPUs  # As in "work is waiting for the CPUs".
   #   warning_above: 4
   #   critical_above: 8
@@ -99,7 +99,7 @@ web:
   # ":19973" is every interface. Without authentication, other hosts get only /metrics and the health paths.
   listen: 127.0.0.1:19973
   flag_hold: 2m  # The shortest time that a flag stays up. Keep it above the scrape interval.
-  export_process_names: false  # true puts an incident's top processes in /metrics, and so in alerts.
+  export_process_names: false  # true puts the names of services and processes in /metrics, and so in alerts.
   # tls_server_config:
   #   cert_file: $CREDENTIALS_DIRECTORY/cert.pem
   #   key_file: $CREDENTIALS_DIRECTORY/key.pem

@@ -46,10 +46,11 @@ LEAK = Harm("exhaustion", "memory_used_ratio", "memory", True, 0.88, 1, 2150)
 STALLS = Harm("saturation", "pressure_io_ratio", "the disks", True, 0.9, 0.6)
 KILLS = Harm("errors", "oom_kills_per_second", "OOM kills", False, 0.00333, 0, extent="1 in 5 min")
 SILENCE = Harm("silence", "network_transmit_bytes_per_second", "traffic", False, 1200, 40_000)
+RAID = Harm("damage", "md0:raid_missing_disks", "a degraded RAID on md0", False, 1, 0)
 INCIDENTS = [
     *([replace(LEAK, seconds_left=left)] for left in (10, 420, 890, 2150, 5300, 5500, 170_000, 250_000)),
-    *([harm] for harm in (DISK, replace(DISK, seen=1), STALLS, KILLS, SILENCE)),
-    *([replace(harm, ended=True)] for harm in (replace(DISK, seen=1), STALLS, KILLS, SILENCE)),
+    *([harm] for harm in (DISK, replace(DISK, seen=1), STALLS, KILLS, SILENCE, RAID)),
+    *([replace(harm, ended=True)] for harm in (replace(DISK, seen=1), STALLS, KILLS, SILENCE, RAID)),
     [DISK, LEAK, replace(LEAK, feature="slower", seconds_left=9500), STALLS],
     [STALLS, replace(LEAK, critical=False), KILLS, replace(SILENCE, ended=True)],
 ]
