@@ -156,7 +156,7 @@ class Pipeline:
     def rebooted_at(self) -> float | None:
         """The last reboot that the samples have shown."""
         time = self._stages.verdict.boots.latest if self._stages else np.nan
-        return None if np.isnan(time) else time
+        return time if np.isfinite(time) else None
 
     @property
     def feature_settings(self) -> Mapping[str, FeatureSettings]:

@@ -1,26 +1,17 @@
-"""An incident's causes, as the ledger has them now."""
+"""An incident's causes, kept current while its trouble lasts, and at their worst once it ebbs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
-
-from agent.accounting.concerns import NEAR_TOP, Concern, concerns_of
-from agent.accounting.falls import dead_service
-from agent.accounting.ledger import FEATURE, Curve, Ledger
-from agent.accounting.rises import MOST_NAMED, Rise, largest_users, rise_in_space, rise_in_use
-from agent.accounting.stretch import Stretch, find_stretch
-from agent.accounting.usage import HOST, LEVELS, Usage, Volume
-from agent.features.built_in import service_of
-from agent.features.settings import FeatureSettings, Resource, split_name
-from agent.incidents.cause import TOPICS, Cause, Change
+from agent.accounting.concerns import concerns_of
+from agent.accounting.inquiry import Inquiry
+from agent.accounting.ledger import Ledger
+from agent.accounting.usage import Usage
+from agent.features.settings import FeatureSettings
+from agent.incidents.cause import Cause
 from agent.incidents.incident import Incident
-from agent.schema import MINUTE
 
-LEAD_TIME = 30 * MINUTE  # Longer than any feature takes to open an incident. An older rise is another story.
-KILLS_COUNT_FOR = 10 * MINUTE
-STILL = 0.9  # Of the greatest rise. Below it the trouble is ebbing, and the figures stay at their worst.
+EBBING = 0.8  # Of the host's greatest rise.
 
 
 def causes_of(
@@ -29,132 +20,25 @@ def causes_of(
     """The gravest concern's first. That nobody explains a change is told only of that one."""
     causes: list[Cause] = []
     for topic, concerns in concerns_of(incident, features).items():
-        earlier = [cause for cause in incident.causes if cause.topic == topic]
-        found, goes_on = Inquiry(incident, ledger, host, concerns).run()
+        first, earlier = concerns[0], [cause for cause in incident.causes if cause.topic == topic]
+        known_since = earlier[0].harm_since if earlier and first.is_lasting_harm else None
+        found, goes_on = Inquiry(incident.start, ledger, host, concerns, known_since).run()
         chosen = _brought_up_to_date(earlier, found) if goes_on or not earlier else earlier
-        causes += [cause for cause in chosen if cause.service or not causes]
+        if not first.is_lasting_harm:
+            chosen = [replace(cause, harm_since=None) for cause in chosen]
+        causes += [replace(cause, feature=first.feature) for cause in chosen if cause.service or not causes]
     return tuple(causes)
 
 
 def _brought_up_to_date(earlier: list[Cause], found: list[Cause]) -> list[Cause]:
-    if not (earlier and earlier[0].service):
+    if not (earlier and earlier[0].service) or found[0].resource == "kills":
         return found
     then, now = earlier[0], found[0]
-    if now.service and (now.service, now.resource) != (then.service, then.resource):
+    is_ebbing = now.host_rise < EBBING * then.host_rise
+    if not now.service:  # A culprit stands, unless the rise goes on without it.
+        return found if now.host_rise and not is_ebbing else earlier
+    if (now.service, now.resource) != (then.service, then.resource):
         return found
-    if now.rise < STILL * then.rise or not (now.service or now.rise):
-        return earlier
-    return [replace(cause, rise=max(now.rise, then.rise)) for cause in found]
-
-
-class Inquiry:
-    """Into the concerns of one topic. The first of them says what to look at."""
-
-    def __init__(self, incident: Incident, ledger: Ledger, host: Usage, concerns: Sequence[Concern]) -> None:
-        self._ledger, self._host = ledger, host
-        self._concerns, self._first, self._now = concerns, concerns[0], ledger.ends.item(-1)
-        self._resources = concerns[0].resources
-        self._start = min(incident.start, self._now)  # The clock may have been set back.
-
-    def run(self) -> tuple[list[Cause], bool]:
-        """The causes, of which there is at least one, and whether the change still goes on."""
-        if service := service_of(self._first.feature):
-            return self._at_its_limit(service)
-        if self._resources[:1] == ("kills",):
-            victims = self._victims()
-            return victims or [self._cause("unexplained")], bool(victims)
-        if not (stretches := list(filter(None, map(self._stretch, self._concerns)))):
-            return [self._cause("unexplained")], False
-        stretch = stretches[0]
-        if self._was_the_last_straw(stretch):
-            stretch = stretch._replace(since=min(each.since for each in stretches))
-        return self._risen(stretch) if self._resources else self._fallen(stretch), stretch.until == self._now
-
-    def _stretch(self, concern: Concern) -> Stretch | None:
-        curve, away_at = self._ledger.curve((FEATURE, concern.feature)), concern.away_at
-        if not concern.resources:
-            curve, away_at = curve._replace(values=-curve.values), -away_at
-        stretch = find_stretch(curve, away_at, concern.least_seconds)
-        if not stretch or stretch.until < self._start - LEAD_TIME:
-            return None
-        if concern.resources and concern.resources[0] in LEVELS and not concern.settings.ceiling:
-            return self._stretch_of_level(concern.resources[0], stretch)
-        return stretch
-
-    def _stretch_of_level(self, resource: str, of_symptom: Stretch) -> Stretch | None:
-        """Stalls and swapping begin only once the memory has been taken."""
-        curve = self._ledger.curve((resource, HOST))
-        top = curve.values[curve.ends >= of_symptom.since].max()
-        margin = NEAR_TOP * (self._host.memory_bytes if resource == "memory" else top)
-        stretch = find_stretch(Curve(*(part[curve.ends <= of_symptom.until] for part in curve)), top - margin)
-        was_taken_lately = np.interp(of_symptom.since - LEAD_TIME, curve.ends, curve.values) <= top - margin
-        return stretch if was_taken_lately or not of_symptom.has_past else None
-
-    def _was_the_last_straw(self, stretch: Stretch) -> bool:
-        """A small step to the top. Whoever surprised before it has brought the load."""
-        if not (harm := self._first.harm) or harm.kind != "exhaustion" or harm.seconds_left is not None:
-            return False
-        curve = self._ledger.curve((FEATURE, harm.feature))
-        return bool(
-            harm.seen - np.interp(stretch.since, curve.ends, curve.values) < 2 * NEAR_TOP * harm.limit
-        )
-
-    def _risen(self, stretch: Stretch) -> list[Cause]:
-        resource = self._resources[0]
-        if TOPICS[resource] in ("disk I/O", "disk space") and not self._host.sees_io:
-            return [self._cause("unseen")]
-        if resource == "space":
-            volume = self._volume()
-            rise = (
-                rise_in_space(self._ledger, self._first.feature, volume, stretch) if volume else Rise(0, [])
-            )
-            return self._named("rose", resource, rise, stretch.reached - stretch.since)
-        seconds = (stretch.reached if resource in LEVELS else stretch.until) - stretch.since
-        rises = [(each, rise_in_use(self._ledger, self._host, each, stretch)) for each in self._resources]
-        resource, rise = next((pair for pair in rises if pair[1].suspects), rises[0])
-        if not (rise.suspects or stretch.has_past) and self._first.harm and resource in ("cpu", "memory"):
-            return self._named("largest", resource, largest_users(self._ledger, resource, stretch.until), 0)
-        return self._named("rose", resource, rise, seconds)
-
-    def _fallen(self, stretch: Stretch) -> list[Cause]:
-        dead = stretch.has_past and dead_service(self._ledger, stretch, self._first.settings.work or ())
-        return [self._cause(dead[1], service=dead[0]) if dead else self._cause("unexplained")]
-
-    def _victims(self) -> list[Cause]:
-        names, rates = self._ledger.services("kills")
-        rows = self._ledger.ends > max(self._now - KILLS_COUNT_FOR, self._start - MINUTE)
-        kills = (self._ledger.spans[rows, 1] @ rates[rows]).round().tolist()
-        ranked = sorted(zip(kills, names, strict=True), reverse=True)[:MOST_NAMED]
-        return [
-            self._cause("killed", service=name, amount=count, rise=sum(kills))
-            for count, name in ranked
-            if count
-        ]
-
-    def _at_its_limit(self, service: str) -> tuple[list[Cause], bool]:
-        curve, harm = self._ledger.curve(("memory", service)), self._first.harm
-        # A slice's own column has only what its units do not explain.
-        if self._resources == ("memory",) and len(curve.ends) and not service.endswith(".slice"):
-            top = curve.values.item(-1)
-            stretch = find_stretch(curve, (1 - NEAR_TOP) * top, self._first.least_seconds)
-            if stretch and stretch.has_past:
-                growth = top - curve.values[curve.ends == stretch.since].item(0)
-                figures = {"amount": growth, "rise": growth, "seconds": stretch.reached - stretch.since}
-                return [self._cause("rose", service=service, level=top, **figures)], not (harm and harm.ended)
-        return [self._cause("limited", service=service)], False
-
-    def _volume(self) -> Volume | None:
-        """Without a mount in the feature's name, the fullest."""
-        known = {point: volume for point, volume in self._host.volumes.items() if volume.used_ratio > 0}
-        point = split_name(self._first.feature)[0]
-        return known.get(point) if point else max(known.values(), key=lambda v: v.used_ratio, default=None)
-
-    def _named(self, change: Change, resource: Resource, rise: Rise, seconds: float) -> list[Cause]:
-        whole = max(rise.whole, sum(suspect.change for suspect in rise.suspects))
-        return [
-            Cause(self._first.topic, resource, change, name, amount, amount / whole, level, seconds, whole)
-            for name, amount, level in rise.suspects
-        ] or [self._cause("unexplained", rise=max(rise.whole, 0))]
-
-    def _cause(self, change: Change, **fields: Any) -> Cause:
-        return Cause(self._first.topic, self._resources[0] if self._resources else None, change, **fields)
+    if is_ebbing:
+        return [replace(cause, seconds=max(now.seconds, then.seconds)) for cause in earlier]
+    return [replace(cause, host_rise=max(now.host_rise, then.host_rise)) for cause in found]

@@ -10,7 +10,7 @@ from agent.incidents.harm import Harm
 from agent.incidents.incident import Incident, Lead
 
 AWAY = 0.25  # Of the way from what was expected to what was seen.
-NEAR_LIMIT = 0.75  # Of a limit, where saturation ends too.
+CALM = 0.75  # Of a limit, where saturation ends too.
 HALF_SILENT = 0.5
 NEAR_TOP = 0.05  # Of a ceiling: the least rise that could be the reason for running out.
 
@@ -32,14 +32,19 @@ class Concern:
         return f"{TOPICS[self.resources[0]]}:{split_name(self.feature)[0] if is_apart else ''}"
 
     @property
-    def least_seconds(self) -> float:
-        """A forecast looks ahead at most twice as far as the rise has been seen."""
-        left = self.harm.seconds_left if self.harm else None
-        return (left or 0) / 2
+    def is_lasting_harm(self) -> bool:
+        return bool(self.harm and not self.harm.ended)
+
+    @property
+    def pace(self) -> float | None:
+        """That of the rise which matters, if it is known. What is full already may have filled at any."""
+        if not (harm := self.harm) or harm.kind != "exhaustion":
+            return None
+        return (harm.limit - harm.seen) / harm.seconds_left if harm.seconds_left else 0
 
 
 def concerns_of(incident: Incident, features: Mapping[str, FeatureSettings]) -> dict[str, list[Concern]]:
-    """By topic. The worst of several devices gives way to the devices themselves."""
+    """By topic. Beside a harm, whoever explains a mere surprise would pass for its culprit."""
     named = {split_name(name)[1] for name in incident.features if split_name(name)[0]}
     concerns = [
         *(_of_harm(harm, features[harm.feature]) for harm in incident.harms if harm.feature in features),
@@ -47,15 +52,20 @@ def concerns_of(incident: Incident, features: Mapping[str, FeatureSettings]) -> 
     ]
     topics: dict[str, list[Concern]] = {}
     for concern in concerns:
-        if concern and concern.feature not in named:
+        if concern and concern.feature not in named:  # The worst of several devices gives way to them.
             topics.setdefault(concern.topic, []).append(concern)
-    return topics
+    has_kills = any(each[0].resources == ("kills",) for each in topics.values())
+    return {
+        topic: each
+        for topic, each in topics.items()
+        if each[0].harm or not incident.harms or (has_kills and each[0].resources == ("memory",))
+    }
 
 
 def _of_harm(harm: Harm, settings: FeatureSettings) -> Concern | None:
     if harm.kind == "silence":
         return Concern(harm.feature, settings, (), HALF_SILENT * harm.limit, harm)
-    away_at = harm.seen - NEAR_TOP * harm.limit if harm.kind == "exhaustion" else NEAR_LIMIT * harm.limit
+    away_at = harm.seen - NEAR_TOP * harm.limit if harm.kind == "exhaustion" else CALM * harm.limit
     return Concern(harm.feature, settings, settings.blame, away_at, harm) if settings.blame else None
 
 

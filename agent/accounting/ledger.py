@@ -106,6 +106,9 @@ class Ledger:
         rows[max(int(np.searchsorted(self.ends, end, "right")) - 1, 0)] = True
         return rows
 
+    def seconds_in(self, rows: Mask) -> float:
+        return self.spans[rows, 1].sum().item()
+
     def mean(self, columns: Table, rows: Mask) -> Array:
         seconds = self.spans[rows, 1]
         return seconds @ columns[rows] / seconds.sum()

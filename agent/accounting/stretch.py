@@ -1,16 +1,18 @@
 """The stretch of time in which a curve rose."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from agent.accounting.ledger import Curve
+from agent.frame import Array, Mask
 from agent.schema import MINUTE
 
 LULL = 2 * MINUTE  # A shorter return, as between two bursts, does not begin the story anew.
-# The rise reaches back for as long as a leg of this share of it rose at a like pace. A step is another story.
-LEG, SLOWEST, FASTEST = 0.25, 0.3, 3
+# A rise is steady if, cut into legs, each gains a like amount on the one before. A step is another story.
+LEGS, ALIKE = 6, 3
+FIRST_LEG = 2  # Times the usual gain. With more, it began in an earlier step.
+MOSTLY = 0.6  # Of the whole rise, which the steady part must make up.
 ROUNDING = 0.02  # Of the rise. Within this, the curve has not left its foot, or has reached its top.
 
 
@@ -21,27 +23,26 @@ class Stretch(NamedTuple):
     has_past: bool  # Whether it was ever seen to be calm.
 
 
-def find_stretch(curve: Curve, away_above: float, at_least: float = 0) -> Stretch | None:
-    """The latest rise across `away_above`, from its foot. It is known to have taken `at_least` seconds."""
+def find_stretch(curve: Curve, away_above: float, pace: float | None = None) -> Stretch | None:
+    """The latest rise across `away_above`, from its foot.
+
+    It reaches back through a steady rise at about `pace` a second or more; by default, that of the crossing.
+    """
     ends, seconds, values = curve
     if not len(away := np.flatnonzero(values > away_above)):
         return None
     last = away.item(-1)
-    foot = _last_calm(values[:last] <= away_above, seconds)
-    has_past, foot = foot is not None, foot or 0
-    top = values.item(last)
+    calm = _last_calm(values[:last] <= away_above, seconds)
+    foot = calm or 0
+    if foot > 0:
+        reached = _first_at_top(values, foot, last)
+        pace = (values[last] - values[foot]) / (ends[reached] - ends[foot]) if pace is None else pace
+        foot = _foot_of_steady_rise(Curve(*(part[: reached + 1] for part in curve)), foot, pace / ALIKE)
     reached = _first_at_top(values, foot, last)
-    since = min(ends.item(foot), ends.item(reached) - at_least)
-    middles = ends - seconds / 2
-    since = _reach_back(lambda time: float(np.interp(time, middles, values)), since, ends.item(reached), top)
-    foot = max(int(np.searchsorted(ends, since, "right")) - 1, 0)
-    # The last leg may have begun before the rise did.
-    still_low = values[foot : last + 1] <= values[foot] + ROUNDING * (top - values[foot])
-    foot += max(int(np.cumprod(still_low).sum()) - 1, 0) if not still_low.all() else 0
-    return Stretch(ends.item(foot), ends.item(_first_at_top(values, foot, last)), ends.item(last), has_past)
+    return Stretch(ends.item(foot), ends.item(reached), ends.item(last), has_past=calm is not None)
 
 
-def _last_calm(is_calm: np.ndarray, seconds: np.ndarray) -> int | None:
+def _last_calm(is_calm: Mask, seconds: Array) -> int | None:
     """The last row of the last lull. A record that begins calm began with one."""
     lull, lull_end = 0.0, None
     for row in reversed(range(len(is_calm))):
@@ -54,14 +55,29 @@ def _last_calm(is_calm: np.ndarray, seconds: np.ndarray) -> int | None:
     return lull_end
 
 
-def _first_at_top(values: np.ndarray, foot: int, last: int) -> int:
+def _first_at_top(values: Array, foot: int, last: int) -> int:
     nearly = values[last] - ROUNDING * abs(values[last] - values[foot])
     return foot + int((values[foot : last + 1] >= nearly).argmax())
 
 
-def _reach_back(value_at: Callable[[float], float], since: float, reached: float, top: float) -> float:
-    while (rise := top - value_at(since)) > 0 and (leg := LEG * (reached - since)) > 0:
-        if not SLOWEST <= (value_at(since) - value_at(since - leg)) / (LEG * rise) <= FASTEST:
-            break
-        since -= leg
-    return since
+def _foot_of_steady_rise(curve: Curve, latest: int, least_pace: float) -> int:
+    """The earliest row from which the curve rises steadily to its end, or else `latest`.
+
+    Legs are compared by their means, so a sawtooth or a short dip on the way does not break the rise.
+    """
+    ends, _, values = curve
+    areas = np.concatenate([[0], np.cumsum(values[1:] * np.diff(ends))])
+    edges = np.linspace(ends[:latest], ends[-1], LEGS + 1)  # A column for each row that could be the foot.
+    means = np.diff(np.interp(edges, ends, areas), axis=0) / np.diff(edges, axis=0)
+    gains = np.diff(means, axis=0)
+    usual = gains.mean(0)
+    is_even = (gains[:-1] >= usual / ALIKE).all(0) & (gains[0] <= FIRST_LEG * usual)
+    is_enough = LEGS * usual >= np.maximum(
+        MOSTLY * (values[-1] - values[:latest]), least_pace * (ends[-1] - ends[:latest])
+    )
+    if not (is_steady := is_even & is_enough & (usual > 0)).any():
+        return latest
+    foot = int(is_steady.argmax())
+    # The first legs may have begun before the rise did.
+    is_low = values <= values[foot] + ROUNDING * (values[-1] - values[foot])
+    return min(np.flatnonzero(is_low & (ends <= edges[2, foot])).item(-1), latest)

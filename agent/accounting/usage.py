@@ -31,7 +31,6 @@ class Program(NamedTuple):
 
 @dataclass(frozen=True)
 class Usage:
-    time: float
     seconds: float  # Since the reading before.
     amounts: Mapping[Key, float]  # What is absent is 0.
     cores: int

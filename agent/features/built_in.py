@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from agent.features.settings import FeatureSettings, Resource, matches, split_name
-from agent.schema import MINUTE
+from agent.schema import HOUR, MINUTE
 
 
 def _share(min_deviation: float) -> FeatureSettings:
@@ -88,6 +88,15 @@ MEANINGS: Mapping[str, FeatureSettings] = {
     # Someone has set the quota, and may mean it.
     "service_throttled_ratio": _only(_waiting("a service's CPU quota", 0.5, None, times_usual=1.25)),
     "*:service_throttled_ratio": FeatureSettings(subject="{device}'s CPU quota"),
+    # Containers and pods have new names at each deploy and each run of a job, so they never have a past.
+    **{
+        f"{guests}:{feature}": FeatureSettings(grace=grace)
+        for guests in ("pod *", "*container *")
+        for feature, grace in (
+            ("service_memory_used_ratio", 30 * MINUTE),
+            ("service_throttled_ratio", 2 * HOUR),
+        )
+    },
     # Up to two runnable tasks a core is how people keep CPUs full, as with `make -j`.
     "load_per_core_ratio": _waiting("the CPUs", 2, 3, times_usual=1.25),
     "pressure_cpu_ratio": _waiting("the CPUs", 0.8, None, times_usual=1.25),

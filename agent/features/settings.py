@@ -32,6 +32,7 @@ class FeatureSettings:
     warning_above: NonNegative | None = None
     critical_above: NonNegative | None = None
     lasting: Annotated[float, InSeconds, Range(0, 2 * HOUR)] | None = None
+    grace: Annotated[float, InSeconds, Range(0, 2 * HOUR)] | None = None  # For a feature that is new.
     times_usual: NonNegative | None = None  # Raises the limits to this many times a busy hour's level.
     work: tuple[str, ...] | None = None  # The features that count the work which it is set against.
     idle_below: NonNegative | None = None  # Less work than this is mere chatter.

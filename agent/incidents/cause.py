@@ -26,6 +26,7 @@ TOPICS: Mapping[Resource, str] = {
 class Cause:
     """Its figures are finite. They are cores, bytes, tasks or kills, and for disk I/O a second."""
 
+    feature: str  # Whose change it explains.
     topic: str  # Causes with the same one explain the same change.
     resource: Resource | None  # None where work fell.
     change: Change
@@ -34,7 +35,8 @@ class Cause:
     share: float = 0  # Of the host's change, or 0 where that is beside the point.
     level: float = 0  # Its use afterwards.
     seconds: float = 0  # Over which it changed.
-    rise: float = 0  # The host's change at its greatest.
+    host_rise: float = 0  # At its greatest.
+    harm_since: float | None = None  # When the rise behind a lasting harm began.
     # The service's main process, if it was seen.
     program: str = ""
     pid: int = 0

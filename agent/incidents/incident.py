@@ -73,24 +73,28 @@ class Incident:
             dict.fromkeys([*(h.feature for h in self.harms), *(lead.feature for lead in self.leads)])
         )
 
+    @property
+    def culprit(self) -> str | None:
+        """The service that explains its gravest feature, if any does."""
+        first = self.causes[0] if self.causes else None
+        return first.service if first and first.service and (first.feature,) == self.features[:1] else None
+
     def explain(self, first: str | None = None) -> str:
         """It leads with the feature `first`. Names are as the outside gave them, so escape the result."""
         texts = {lead.feature: str(lead) for lead in self.leads} | {h.feature: str(h) for h in self.harms}
         # Several features may show the same harm, and one of them is enough.
         same = {harm.feature: (harm.kind, harm.subject) for harm in self.harms}
-        chosen: dict[object, str] = {}
+        chosen: dict[object, list[str]] = {}
         for name in sorted(self.features, key=lambda name: name != first):
-            chosen.setdefault(same.get(name, name), texts[name])
-        parts = list(chosen.values())[:3]
+            chosen.setdefault(same.get(name, name), [texts[name]])
+        for cause in self.causes:  # Each follows what it explains.
+            chosen.get(same.get(cause.feature, cause.feature), []).append(str(cause))
+        parts = [text for told in list(chosen.values())[:3] for text in told[:3]]
         if self.warning and not self.harms:
             parts[:1] = [f"an unexplained change: {part}" for part in parts[:1]]
-        return "; ".join([*parts[:1], *self._blame(), *parts[1:]])
-
-    def _blame(self) -> list[str]:
         if not self.causes:  # 0.1.0 knew only the largest process.
-            return [f"top process {process.name} ({process.pid})" for process in self.processes[:1]]
-        # If nobody explains the gravest change, whoever explains a lesser one would pass for the culprit.
-        return list(map(str, self.causes[: 2 if self.causes[0].service else 1]))
+            parts += [f"top process {process.name} ({process.pid})" for process in self.processes[:1]]
+        return "; ".join(parts)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -61,7 +61,7 @@ def _row(event: dict, polls: list[dict], times: list[float], journal: list[str])
     }
     if event["name"] in SCENARIOS and (culprit := SCENARIOS[event["name"]].culprit) is not None and in_time:
         misses |= _misnamed(culprit, first, journal, start)
-        others = {poll["culprit"] for poll in in_time} - {None, ""}
+        others = {poll["culprit"] for poll in in_time} - {None}
         misses["a bystander came first for a while"] = any(
             not culprit or culprit not in other for other in others
         )

@@ -79,7 +79,7 @@ groups:
             {{- range printf "hostsigma_incident_cause_rank%s == 1" $then | query }}
               {{- if eq .Labels.change "killed" }}; the victim is {{ .Labels.service }}
               {{- else if eq .Labels.change "stopped" }}; {{ .Labels.service }} stopped
-              {{- else if .Labels.service }}; look at {{ .Labels.service }}{{ end }}
+              {{- else }}; look at {{ .Labels.service }}{{ end }}
             {{- end }}
             {{- range print "hostsigma_incident_number" $then | query }} (incident {{ printf "%.0f" .Value }}){{ end }}
             {{- if printf "up{%s} == 0" $host | query }}, and now it does not answer{{ end }}

@@ -55,6 +55,49 @@ def test_a_neighbour_that_started_shortly_before_the_leak_is_not_blamed(town):
     assert named(incident) == ["worker.service"]
 
 
+@pytest.mark.parametrize(
+    ("service", "memory"),
+    [
+        ("session-9.scope", step(8 * HOUR, 150 * MB)),
+        ("java.service", lambda age: 300 * MB * (age % 1700 / 1700)),
+        ("cron.service", lambda age: 250 * MB * (age % 1800 < 120)),
+        ("db.service", lambda age: -1500 * MB * (age > 7 * HOUR) * max(0, 1 - (age - 7 * HOUR) / 1800)),
+    ],
+)
+def test_a_long_leak_stays_first_whatever_happens_near_its_end(service, memory):
+    town = Town(interval=60)
+    town.use("worker.service", memory=ramp(HOUR, 8 * HOUR, 1950 * MB))
+    town.use(service, memory=memory)
+    incidents = [town.run(minutes * MINUTE) for minutes in range(5 * 60, 9 * 60, 2)]
+    harmed = [
+        incident for incident in incidents if incident and incident.harms and not incident.harms[0].ended
+    ]
+    assert len(harmed) > 20
+    assert {incident.culprit for incident in harmed} == {"worker.service"}
+
+
+def test_a_container_that_replaces_another_has_not_grown(town):
+    town.use(f"docker container {'a' * 12}", memory=step(0, 900 * MB, length=T + 5 * MINUTE))
+    town.use(f"docker container {'b' * 12}", memory=step(T + 5 * MINUTE, 900 * MB))
+    town.use("worker.service", memory=ramp(T, 10 * MINUTE, 800 * MB))
+    assert named(town.run(T + 10 * MINUTE)) == ["worker.service"]
+
+
+def test_whoever_explains_a_surprise_is_not_named_for_a_harm_beside_it(town):
+    town.host(conntrack_used_ratio=step(T, 1))
+    town.use("backup.service", cpu=step(T, 2))
+    incident = town.run(T + 5 * MINUTE)
+    assert {"conntrack_used_ratio", "cpu_busy_ratio"} <= set(incident.features)
+    assert named(incident) == []
+
+
+def test_a_later_kill_is_not_put_down_to_an_earlier_victim(town):
+    town.host(raid_missing_disks=step(0, 1), oom_kills_per_second=step(2 * T, 0.2, 5))
+    town.use("web.service", kills=step(T, 0.2, 5))
+    assert named(town.run(T + 20 * MINUTE)) == ["web.service"]
+    assert named(town.run(2 * T + MINUTE)) == [""]
+
+
 def test_a_burst_of_seconds_is_named_as_the_incident_opens(caplog):
     town = Town(interval=1)
     town.use("report.service", cpu=step(10 * MINUTE + 7, 2.4, length=14))
@@ -159,6 +202,7 @@ def test_the_only_writer_is_named_for_a_disk_that_it_has_always_been_filling(tow
         ({"load_per_core_ratio": step(T, 5)}, "no service explains the rise in CPU"),
         ({"pressure_io_ratio": step(T, 0.9)}, "no service explains the rise in disk I/O"),
         ({"stored": step(T, 0.58 * DISK / 10, length=10)}, "no service explains the rise in disk space"),
+        ({"stored": step(T, 9 * MB)}, "no service explains the rise in disk space"),
         ({"oom_kills_per_second": step(T + 7 * MINUTE, 0.2, 5)}, "the OOM killer's victim is unknown"),
         ({SENT: step(T, -0.99e6), RECEIVED: step(T, -495)}, "no service explains the fall"),
     ],
@@ -185,9 +229,12 @@ def silence(town, requests_go_on=True):
     return town.run(T + 8 * MINUTE)
 
 
-def test_a_stopped_server_is_named_and_not_the_idle_database_or_the_login_that_stopped_it(town):
+def test_a_stopped_server_is_named_and_no_idle_database_login_job_or_replaced_pod(town):
     town.use("session-4.scope", memory=step(T - 4 * MINUTE, 9 * MB), cpu=step(T - 20, 1))
     town.stop("session-4.scope", T + 20)
+    town.use("job.service", memory=step(T / 2, 90 * MB, T / 2), cpu=step(T / 2, 0.5, T / 2))
+    for pod, start in (("1" * 8, 0), ("2" * 8, T)):
+        town.use(f"pod {pod}", memory=step(start, 50 * MB, T), cpu=step(start, 0.3, T))
     town.stop("web.service", T)
     assert list(map(str, silence(town).causes)) == ["web.service stopped"]
 

@@ -64,13 +64,13 @@ class Town:
             amounts = {key: total / self._seconds for key, total in self._sums.items() if total}
             amounts |= {key: level for key, level in self._now.items() if key[0] in LEVELS and level}
             volumes = {"/srv": Volume("8:16", DISK, self._stored / DISK, False)}
-            usage = Usage(0, self._seconds, amounts, CORES, MEMORY, self.sees_io, volumes)
+            usage = Usage(self._seconds, amounts, CORES, MEMORY, self.sees_io, volumes)
             self._sums, self._seconds = defaultdict(float), 0
-            return [usage]
+            return [(0, usage)]
         return []
 
-    def main_program(self, service, by_memory):
-        return Program("main", 7, service)
+    def main_program(self, cause):
+        return Program("main", 7, cause.service)
 
     def _sample(self):
         self.age, self._seconds = self.age + self.interval, self._seconds + self.interval

@@ -27,7 +27,7 @@ def test_clock_steps_a_freeze_and_reboots_open_no_incident_and_poison_nothing(tm
         (world.reboot, 600),
     ]:
         fault(seconds)
-        world.run(300)
+        world.run(660 if fault == world.reboot else 300)
         view = world.monitor.snapshot()
         assert not view.incidents, (fault.__name__, seconds, view.incidents[0].explain())
         assert view.latest.verdict.score[-1] < 1

@@ -52,6 +52,22 @@ def test_a_burst_that_overflows_a_busy_queue_for_a_moment_is_no_harm():
     assert not host.run().anomaly.any()
 
 
+@pytest.mark.parametrize(
+    ("feature", "top", "minutes", "tier"),
+    [
+        ("service_memory_used_ratio", 0.87, 10, Tier.NONE),
+        ("service_memory_used_ratio", 0.98, 10, Tier.WARNING),
+        ("service_memory_used_ratio", 0.98, 90, Tier.CRITICAL),
+        ("service_throttled_ratio", 1, 1, Tier.NONE),
+    ],
+)
+def test_a_new_pod_may_fill_its_heap_and_run_at_its_quota(feature, top, minutes, tier):
+    host = Server(T + minutes * MINUTE + (0 if tier else HOUR), 15)
+    level = 0.3 + (top - 0.3) * host.ramp(T, minutes * MINUTE)
+    host.columns[f"pod 1a2b:{feature}"] = np.where(host.during(T), level, np.nan)
+    assert host.run().tier.max() == tier
+
+
 def test_a_pinned_core_is_a_surprise_and_no_more():
     host = Server(T + HOUR, 5)
     host.columns[CORE] = np.where(host.during(T), 1, 0.05 * host.wobble())

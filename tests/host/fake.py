@@ -59,10 +59,13 @@ class FakeHost:
         heading = f"9 1 0x01 147 39984 5 6\n{'name':31} type data\n"
         (folder / "arcstats").write_text(heading + "".join(f"{k:31} 4    {v}\n" for k, v in rows.items()))
 
-    def put_process(self, pid, name, own=0, reaped=0, parent=1, pages=0, shared=0, flags=0, cgroup="0::/"):
+    def put_process(
+        self, pid, name, own=0, reaped=0, parent=1, pages=0, shared=0, flags=0, started=5, cgroup="0::/"
+    ):
         """At once. Its CPU times are in hundredths of a second."""
         (folder := self.procfs / str(pid)).mkdir(exist_ok=True)
-        stat = f"{pid} ({name}) R {parent} 0 0 0 0 {flags} 0 0 0 0 {own} 0 {reaped} 0 20 0 1 0 5 0 {pages} 0"
+        stat = f"{pid} ({name}) R {parent} 0 0 0 0 {flags} 0 0 0 0 {own} 0 {reaped} 0 20 0 1 0 {started}"
+        stat += f" 9999 {pages}"
         for file, text in {"statm": f"9999 {pages} {shared} 0 0 0 0", "cgroup": cgroup, "stat": stat}.items():
             (folder / file).write_bytes(os.fsencode(f"{text}\n"))
 

@@ -128,6 +128,15 @@ def test_swap_that_a_service_may_use_raises_its_limit(rig, tree, read):
     assert read.limits["job.service"][0] == 0.6
 
 
+def test_swap_that_is_full_does_not(rig, tree, read):
+    rig.host.memory |= {"SwapTotal": MB, "SwapFree": 0}
+    rig.host.write()
+    tree[JOB].update(anon=90 * MB)
+    tree.limits[JOB]["memory.max"] = 100 * MB
+    read()
+    assert read.limits["job.service"][0] == 0.9
+
+
 def test_throttling_is_a_share_of_the_time(tree, read):
     tree[JOB].update(usec=1, throttled=80)
     tree.limits[JOB]["cpu.max"] = "10000 100000"
@@ -211,6 +220,17 @@ def test_only_services_near_a_limit_have_features_and_the_fullest_win(rig, tree,
     tree.remove("system.slice/90.service")
     assert apart(rig.tick(15)) == {"50": 0.5, "70": 0.7, "90": 0}
     assert apart(rig.tick(900)) == {"30": 0.3, "50": 0.5, "70": 0.7}
+
+
+def test_a_service_that_grows_gets_a_place_among_fuller_ones(rig, tree, monkeypatch):
+    monkeypatch.setattr(columns, "MAX_DEVICES", 1)
+    tree[WEB].update(anon=20 * MB)
+    tree.limits[DB]["memory.max"], tree.limits[WEB]["memory.max"] = 1000 * MB, 100 * MB
+    tree.write()
+    assert f"db.service:{MEMORY}" in rig.start()
+    tree[WEB].update(anon=20 * MB, usec=1)
+    tree.write()
+    assert rig.tick(15)[f"web.service:{MEMORY}"] == 0.5
 
 
 def test_a_service_that_is_not_up_yet_keeps_its_feature_through_a_restart(rig, tree):

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from agent.incidents.cause import Cause
 from agent.sources.host.services.census import Census
-from agent.sources.host.services.processes import ProcessTable
-from agent.sources.host.services.tally import Tally
 from tests.host.cgroups import FakeCgroups
 from tests.host.fake import PAGE
 from tests.programs import wait_until
@@ -50,11 +49,6 @@ def test_workers_count_together_and_the_past_does_not(host, read):
     for pid, own in ((20, 20), (21, 40), (22, 30)):
         host.put_process(pid, "worker", own=own, cgroup=POOL)
     assert read("cpu") == {"pool.service (worker)": 0.9, "single": 0.5}
-    assert read.census.main_program("pool.service (worker)", by_memory=False) == (
-        "worker",
-        21,
-        "pool.service",
-    )
 
 
 def test_short_processes_count_for_their_parent_but_a_long_life_does_not(host, read):
@@ -105,22 +99,43 @@ def test_with_cgroups_only_processes_outside_them_are_counted_by_name(rig, host)
         "loose",
         "session-1.scope",
     }
-    assert census.main_program("session-1.scope", by_memory=True)[:2] == ("ffmpeg", 12)
+
+
+@pytest.mark.parametrize(
+    ("pages", "started", "program"),
+    [(5, 5, "postgres"), (100, 99_900_000, "ffmpeg"), (100, 5, None)],
+    ids=["the only one that is large enough", "the one that is new", "either"],
+)
+def test_the_main_process_is_the_one_that_can_have_made_the_change(rig, host, pages, started, program):
+    tree = FakeCgroups(host.sysfs)
+    tree["a.scope"].update(anon=5)
+    tree.write()
+    host.put_process(11, "postgres", pages=500)
+    host.put_process(12, "ffmpeg", pages=pages, started=started)
+    (tree.root / "a.scope/cgroup.procs").write_text("11\n12\n")
+    census = Census(host.procfs, host.sysfs, lambda: rig.now)
+    census.take()
+    found = census.main_program(Cause("", "", "memory", "rose", "a.scope", 100 * PAGE, seconds=1000))
+    assert (found and found.name) == program
+
+
+def test_a_container_that_sees_only_its_own_cgroup_counts_processes(rig, host):
+    (FakeCgroups(host.sysfs).root / "cgroup.type").write_text("domain\n")
+    assert ("tasks", "init") in Census(host.procfs, host.sysfs, lambda: rig.now).take()[0].amounts
 
 
 def test_a_real_hog_is_counted(tmp_path):
     (tmp_path / "test-hog").symlink_to(shutil.which("bash"))
-    table = ProcessTable(Path("/proc"))
+    census = Census(Path("/proc"), tmp_path, time.monotonic)
 
-    def amounts():
-        time.sleep(0.1)
-        table.add_to(tally := Tally(1, False, 10**9, 0, 0), table.all_pids())
-        return {
-            resource for (resource, name), amount in tally.amounts.items() if "test-hog" in name and amount
-        }
+    def hog_at_work():
+        return [
+            name for resource, name in census.take()[0].amounts if resource == "cpu" and "test-hog" in name
+        ]
 
     with subprocess.Popen([tmp_path / "test-hog", "-c", "while ((SECONDS < 60)); do :; done"]) as hog:
         try:
-            wait_until(lambda: amounts() >= {"cpu", "memory", "tasks"}, "the hog's use")
+            [group] = wait_until(hog_at_work, "the hog's CPU time")
+            assert census.main_program(Cause("", "", "cpu", "rose", group, 0.1))[:2] == ("test-hog", hog.pid)
         finally:
             hog.kill()

@@ -223,7 +223,7 @@ def test_a_failing_collector_costs_only_its_own_features(rig, steady, caplog, fi
     for _ in range(30):
         work(rig.host)
         rig.host.write()
-        (rig.host.procfs / file).write_text("Tcp: garbled\n" * 2 + "garbled\n")
+        (rig.host.procfs / file).write_text("Tcp: RetransSegs\nTcp: garbled\ngarbled\n")
         row = rig.tick(write=False)
     assert missing(row) - missing(steady) == set(COLLECTORS[collector][0].FEATURES)
     assert [name for name, works in rig.sampler.collector_success.items() if not works] == [collector]

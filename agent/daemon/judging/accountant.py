@@ -29,14 +29,14 @@ class Accountant:
         self._names: tuple[str, ...] = ()
         self._keys: dict[Key, int] = {}
 
-    def note(self, features: Frame, usages: list[Usage]) -> None:
+    def note(self, features: Frame, usages: list[tuple[float, Usage]]) -> None:
         """Each usage gets a row in the ledger, with the features' means over the same time."""
         if features.names != self._names:
             self._names, self._waiting = features.names, []
             self._keys = {(FEATURE, name): j for j, name in enumerate(features.names) if not service_of(name)}
         self._waiting = [*self._waiting[1 - MOST_WAITING :], features]
-        for usage in usages:
-            end = features.times.item(-1) + usage.time
+        for age, usage in usages:
+            end = features.times.item(-1) - age
             means = self._take_means(end + TICK_JITTER) or features.values[-1].tolist()
             self._follow_clock(end, usage.seconds)
             amounts = {key: means[place] for key, place in self._keys.items()}
@@ -75,11 +75,11 @@ class Accountant:
 
 
 def _with_program(cause: Cause, earlier: Cause | None, services: Services) -> Cause:
-    """It is looked up once, while the service is at its deed."""
-    if earlier and earlier.change == cause.change:
+    """It is looked for while the service is at its deed, until it is found."""
+    if earlier and earlier.change == cause.change and (earlier.pid or earlier.amount == cause.amount):
         return replace(cause, program=earlier.program, pid=earlier.pid, unit=earlier.unit)
     is_running = cause.service and cause.change not in ("killed", "stopped")
-    if is_running and (program := services.main_program(cause.service, by_memory=cause.resource == "memory")):
+    if is_running and (program := services.main_program(cause)):
         return replace(cause, program=program.name, pid=program.pid, unit=program.unit)
     return cause
 

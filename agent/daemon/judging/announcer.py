@@ -38,7 +38,7 @@ class Announcer:
         """Whether its first culprit is news."""
         if incident.number != self._number:
             self._number, self._told = incident.number, set()
-        culprit = incident.causes[0].service if incident.causes else ""
+        culprit = incident.culprit or ""
         is_news = bool(culprit) and culprit not in self._told
         if is_news and len(self._told) <= MOST_SERVICES_TOLD:
             self._told.add(culprit)

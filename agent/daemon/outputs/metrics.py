@@ -103,8 +103,9 @@ def _culprits(shown: Sequence[Incident]) -> Iterator[Family]:
     causes: dict[tuple[str, ...], Cause] = {}
     for cause in (cause for incident in shown for cause in incident.causes[:CAUSES_SHOWN]):
         causes.setdefault((cause.who, cause.resource or "", cause.change), cause)
+    first = 1 if any(incident.culprit for incident in shown) else 2
     for name, text, values in (
-        ("rank", "Its place among the causes; 1 is the first.", range(1, len(causes) + 1)),
+        ("rank", "Its place among the causes; 1 is the culprit.", range(first, first + len(causes))),
         ("change", "By how much the service's use rose.", [c.amount for c in causes.values()]),
         ("ratio", "Its share of the host's rise.", [c.share for c in causes.values()]),
         ("duration_seconds", "Over which it rose.", [c.seconds for c in causes.values()]),

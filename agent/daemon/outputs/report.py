@@ -22,6 +22,7 @@ MAX_CHARTS = 60
 
 def status_report(now: Snapshot, health: Health, is_ticking: bool) -> dict[str, Any]:
     scores = now.rule_scores()
+    settling_left = (now.rebooted_at or 0) + SETTLING - now.latest.frame.times.item(-1)
     return {
         "host": socket.gethostname(),
         "version": __version__,
@@ -32,7 +33,7 @@ def status_report(now: Snapshot, health: Health, is_ticking: bool) -> dict[str, 
         "warmup_left": now.warmup_left,
         "maintenance_end": now.maintenance_end,
         "rebooted_at": now.rebooted_at,
-        "settling_left": max(0.0, (now.rebooted_at or 0) + SETTLING - now.latest.frame.times.item(-1)),
+        "settling_left": settling_left if 0 < settling_left <= SETTLING else 0,
         "frozen": now.config.learning.frozen,
         "problems": _problems(health),
         "health": asdict(health),
@@ -65,7 +66,12 @@ def _rounded(curves: Array) -> list[list[float | None]]:
 def _incident(incident: Incident) -> dict[str, Any]:
     harms = [asdict(harm) | {"text": str(harm)} for harm in incident.harms]
     causes = [asdict(cause) | {"who": cause.who, "text": str(cause)} for cause in incident.causes]
-    return incident.to_json() | {"harms": harms, "causes": causes, "explanation": incident.explain()}
+    return incident.to_json() | {
+        "harms": harms,
+        "causes": causes,
+        "culprit": incident.culprit,
+        "explanation": incident.explain(),
+    }
 
 
 def _status(now: Snapshot, health: Health) -> str:

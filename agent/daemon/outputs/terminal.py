@@ -54,7 +54,7 @@ def _headline(report: Document) -> str:
 
 
 def _reboot(report: Document) -> list[str]:
-    if not (when := report.get("rebooted_at")) or report["time"] - when > REBOOT_SHOWN_FOR:
+    if not (when := report.get("rebooted_at")) or abs(report["time"] - when) > REBOOT_SHOWN_FOR:
         return []
     left = report["settling_left"]
     return [

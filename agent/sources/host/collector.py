@@ -33,6 +33,8 @@ class Reading(NamedTuple):
 
 
 class Collector(Protocol):
+    """Its class names its `FEATURES`. With a floor for each in `APART_ABOVE`, its devices are shortlisted."""
+
     def collect(self) -> Reading:
         """Must not block. What the kernel does not offer is NaN, and no error."""
 

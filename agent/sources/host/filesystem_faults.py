@@ -34,8 +34,13 @@ class FilesystemFaults:
     def _faults(self, mount: Mount) -> tuple[float, float, float]:
         volume = self._volumes.get(mount.point)
         errors, has_stopped = self._ext4_errors(mount) if mount.fstype.startswith("ext") else (nan, False)
-        has_failed = has_stopped or self._was_forced_read_only(mount) or bool(volume and volume.is_shut_down)
-        was_made_read_only = mount.is_read_only and self._began_writable[mount.point, mount.source]
+        began_writable = self._began_writable[mount.point, mount.source]
+        has_failed = (
+            (has_stopped and began_writable)
+            or self._was_forced_read_only(mount)
+            or bool(volume and volume.is_shut_down)
+        )
+        was_made_read_only = mount.is_read_only and began_writable
         return errors, float(was_made_read_only and not has_failed), float(has_failed)
 
     def _ext4_errors(self, mount: Mount) -> tuple[float, bool]:

@@ -20,14 +20,14 @@ MAX_THREADS = 64
 PATIENCE_TICKS = 3
 
 
-class Usage(NamedTuple):
+class Fullness(NamedTuple):
     space: float = nan
     inodes: float = nan
     size: float = nan
     is_shut_down: bool = False
 
 
-UNKNOWN = Usage()
+UNKNOWN = Fullness()
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +45,11 @@ class Filesystems:
         self._mounts: dict[str, str] = {}  # Each mount point, with the path to ask about.
         self._has_warned = False
         self._ticks_waited = 0  # 0 between rounds.
-        self._last_known: dict[str, Usage] = {}
+        self._last_known: dict[str, Fullness] = {}
         # The threads share these, by single operations that are atomic.
         self._to_ask: deque[tuple[str, str]] = deque()
         self._in_flight: set[str] = set()
-        self._answers: dict[str, Usage] = {}
+        self._answers: dict[str, Fullness] = {}
 
     def collect(self) -> Reading:
         if not self._ticks_waited:
@@ -108,7 +108,7 @@ class Filesystems:
             usage = self._last_known.get(mount.point, UNKNOWN)
             self._volumes[mount.point] = Volume(disk, usage.size, usage.space, usage.is_shut_down)
 
-    def _with_mounts(self, fullest: Sequence[float], answers: dict[str, Usage]) -> Reading:
+    def _with_mounts(self, fullest: Sequence[float], answers: dict[str, Fullness]) -> Reading:
         if not self._settings.separate:
             return Reading(fullest)
         return with_devices(fullest, self._mounts, {mount: usage[:2] for mount, usage in answers.items()})
@@ -123,16 +123,16 @@ def _is_shut_down(path: str) -> bool:
     return False
 
 
-def _usage(path: str) -> Usage:
+def _usage(path: str) -> Fullness:
     """As `df` has it: blocks reserved for root count as neither used nor free."""
     try:
         stats = os.statvfs(path)
         if _is_shut_down(path):
-            return Usage(is_shut_down=True)
+            return Fullness(is_shut_down=True)
     except (PermissionError, FileNotFoundError):  # Below a private folder, or unmounted just now.
         return UNKNOWN
     used = stats.f_blocks - stats.f_bfree
-    return Usage(
+    return Fullness(
         used / (used + stats.f_bavail) if used + stats.f_bavail else nan,
         1 - stats.f_ffree / stats.f_files if stats.f_files else nan,
         (used + stats.f_bavail) * stats.f_frsize,

@@ -17,6 +17,7 @@ from agent.verdict.harm.timeline import WEEK_HOURS
 WARNING_ROOM, WARNING_TIME = 0.3, 3 * DAY
 CRITICAL_ROOM, CRITICAL_TIME = 0.15, 4 * HOUR
 NEARLY_FULL, FULL = 0.03, 0.01  # These need no forecast, and the second no past either.
+GRACE_ROOM = 0.1  # A new heap or cache fills at an even pace, and is sized to stop short of this.
 FULL_FOR = 2 * MINUTE  # One sample at the top may be a passing peak.
 USED_UP = 0.5  # Of the room that usual peaks leave. Short of that, the host is where it has often been.
 LEAST_USUAL = 0.25  # Of the room at the usual level, so that peaks that end in a crash never become usual.
@@ -55,6 +56,8 @@ class Exhaustion(Gauge):
         warning_room, critical_room, nearly_full = (
             max(min(limit, USED_UP * usual), FULL) for limit in (WARNING_ROOM, CRITICAL_ROOM, NEARLY_FULL)
         )
+        if self.is_in_grace(ticks):
+            warning_room, critical_room = min(warning_room, GRACE_ROOM), FULL
         left = self._forecast(rooms) if 0 < room <= warning_room else nan
         is_full = not (rooms[-ticks_in(FULL_FOR) :] > nearly_full).any()
         tier = tier_of(left <= WARNING_TIME, is_full or (room <= critical_room and left <= CRITICAL_TIME))

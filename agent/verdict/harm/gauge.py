@@ -48,6 +48,11 @@ class Gauge(ABC):
     def assess(self, ticks: Array, before: Finding | None) -> Finding | None:
         """The harm as of the last of the timeline's `ticks`, given that of the tick before."""
 
+    def is_in_grace(self, ticks: Array) -> bool:
+        if not (grace := self.settings.grace):
+            return False
+        return int(np.count_nonzero(~np.isnan(ticks[:, self.place]))) < self.timeline.ticks_in(grace)
+
     def most_to_learn(self, found: Finding) -> float:
         """Of an hour that ends in this harm. NaN for nothing."""
         return inf

@@ -33,7 +33,7 @@ class Saturation(Gauge):
         return high > min(self.warning_above, self.critical_above) and not high <= self._least_limit
 
     def assess(self, ticks: Array, before: Finding | None) -> Finding | None:
-        if not before and self._is_heavy_work(ticks):
+        if not before and (self._is_heavy_work(ticks) or self.is_in_grace(ticks)):
             return None
         if before and self._was_always_busy and self._least_limit > np.fmax(before.usual, 0):
             before = None  # It is judged afresh by what has been learned since.

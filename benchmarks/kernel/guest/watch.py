@@ -24,7 +24,7 @@ def _poll() -> dict:
     raised = [tier for tier, flag in enumerate(FLAGS, 1) if re.search(rf"\nhostsigma_{flag} 1", metrics)]
     incidents = json.loads(_get("/api/status"))["incidents"] if raised else []
     explanation = incidents[0]["explanation"] if incidents else ""
-    culprit = next((cause["service"] for incident in incidents[:1] for cause in incident["causes"]), None)
+    culprit = incidents[0]["culprit"] if incidents else None
     return {"time": now, "tier": max(raised, default=0), "explanation": explanation, "culprit": culprit}
 
 

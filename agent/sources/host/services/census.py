@@ -1,23 +1,27 @@
 """One reading of all services after another. It may block, so it runs off the loop."""
 
 import re
+import time
+from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from agent.accounting.usage import HOST, LEVELS, Program, Usage
+from agent.features.settings import Resource
+from agent.incidents.cause import Cause
 from agent.schema import MINUTE
 from agent.sources.host.limits import task_count
 from agent.sources.host.memory import figure_in
 from agent.sources.host.procfs import ProcFile
-from agent.sources.host.services.processes import ProcessTable
+from agent.sources.host.services.processes import ProcessTable, Task
 from agent.sources.host.services.tally import Tally
 from agent.sources.host.services.tree import CgroupTree
 
 THOROUGH_EVERY = 2 * MINUTE  # The longest that a changed limit goes unseen.
 MOST_PIDS_COMPARED = 500
+CPU_WATCH = 0.1  # Seconds.
 
 _KILLS = re.compile(rb"\noom_kill (\d+)")
 
@@ -43,7 +47,7 @@ class Census:
         seconds = 0 if self._taken_at is None else now - self._taken_at
         if is_thorough := is_urgent or now - self._thorough_at >= THOROUGH_EVERY:
             self._thorough_at = now
-        tally = Tally(seconds, is_thorough, total, swap, kills - self._kills if seconds else 0)
+        tally = Tally(seconds, is_thorough, total, swap, free_swap, kills - self._kills if seconds else 0)
         self._taken_at, self._kills = now, kills
 
         if self._tree:
@@ -55,19 +59,35 @@ class Census:
         # Only cgroups tell what a service has in swap.
         amounts["memory", HOST] = total - available + (swap - free_swap if self._tree else 0)
         amounts["tasks", HOST] = task_count(self._loadavg)
-        return Usage(now, seconds, amounts, psutil.cpu_count() or 1, total, tally.sees_io), tally.limits
+        return Usage(seconds, amounts, psutil.cpu_count() or 1, total, tally.sees_io), tally.limits
 
-    def main_program(self, service: str, by_memory: bool) -> Program | None:
-        """The process that holds the most memory, or has been the busiest in its life."""
-        pids = self._processes.pids_of(service) or (self._tree.pids_of(service) if self._tree else [])
-        uptime = self._uptime.number()
-        sizes = []
-        for pid in pids[-MOST_PIDS_COMPARED:]:
-            with suppress(OSError):
-                if task := self._processes.read(pid):
-                    size = task.memory if by_memory else task.own_cpu / max(1, uptime - task.started)
-                    sizes.append((size, Program(task.program, pid, task.unit)))
-        return max(sizes, key=lambda each: each[0])[1] if sizes else None
+    def main_program(self, cause: Cause) -> Program | None:
+        """The process behind a service's change, unless it could be any of several programs."""
+        pids = self._processes.pids_of(cause.service)
+        pids = (pids or (self._tree.pids_of(cause.service) if self._tree else []))[-MOST_PIDS_COMPARED:]
+        sizes = self._sizes(pids, cause.resource)
+        programs: dict[str, list[Task]] = defaultdict(list)
+        for task in sorted(sizes, key=sizes.__getitem__, reverse=True):
+            programs[task.program].append(task)
+        each = list(programs.values())
+        able = [tasks for tasks in each if sum(map(sizes.__getitem__, tasks)) >= cause.amount / 2]
+        began = self._uptime.number() - cause.seconds - MINUTE
+        new = [tasks for tasks in able if all(task.started >= began for task in tasks)]
+        largest = next((among[0][0] for among in (each, able, new) if len(among) == 1), None)
+        return Program(largest.program, largest.pid, largest.unit) if largest else None
+
+    def _sizes(self, pids: list[int], resource: Resource | None) -> dict[Task, float]:
+        """What each process uses of it, or 0 where that is hidden."""
+        tasks = list(filter(None, map(self._processes.read, pids)))
+        if resource not in ("cpu", "core"):
+            return {
+                task: {"memory": task.memory, "tasks": task.threads}.get(resource or "", 0) for task in tasks
+            }
+        start = time.perf_counter()
+        time.sleep(CPU_WATCH)
+        pairs = [(task, self._processes.read(task.pid, task) or task) for task in tasks]
+        seconds = time.perf_counter() - start
+        return {task: (later.counters[0] - task.counters[0]) / seconds for task, later in pairs}
 
     def close(self) -> None:
         if self._tree:

@@ -27,21 +27,18 @@ Amounts = dict[str, float]  # By resource.
 class Cgroup:
     """Its figures include those of its descendants. A file that is absent counts nothing."""
 
-    def __init__(self, root: str, path: str, inode: int) -> None:
+    def __init__(self, root: str, path: str, inode: int, swap_limit: float = inf) -> None:
         self.path, self.folder, self.inode = path, f"{root}/{path}", inode
         self.name, self.holds_others, _ = role_of(path)
         self.children: dict[str, Cgroup] = {}
         self.levels: Amounts = {}
-        self.memory_limit, self.throttled_ratio = inf, nan
+        self.memory_ratio = self.throttled_ratio = nan  # Of its limits, if it has them.
+        self.swap_limit, self._parents_swap_limit, self._memory_limit = swap_limit, swap_limit, inf
         self.limit_hits = (
             0.0  # How often a limit at or below it has called the OOM killer, since the last reading.
         )
         self._counters: Amounts = {}
         self._quota_period, self._idle_for, self._is_new = nan, 0.0, True
-
-    @property
-    def memory_ratio(self) -> float:
-        return self.levels.get("memory", nan) / self.memory_limit if self.memory_limit < inf else nan
 
     def read(self, tally: Tally, is_hardware: Callable[[str], bool]) -> Amounts:
         """Renews the levels, and gives what the counters have gained."""
@@ -50,14 +47,14 @@ class Cgroup:
             counters = {"cpu": int(cpu[1]) / 1e6, "throttled": int(cpu[2] or 0)}
         has_run = counters.get("cpu", nan) != self._counters.get("cpu")
         self._idle_for = 0 if has_run else self._idle_for + tally.seconds
+        if tally.is_thorough or self._is_new:
+            self._read_limits(tally)
         # Most units sleep, and one that has not run has not changed.
         if tally.is_thorough or self._idle_for < AWAKE_FOR:
             self._read_levels(tally)
             counters |= self._io(is_hardware)
             if kills := _KILLS.search(self._file("memory.events")):
                 counters |= {"limit_hits": int(kills[1]), "kills": int(kills[2])}
-        if tally.is_thorough or self._is_new:
-            self._read_limits(tally)
         before, self._is_new = self._counters, False
         gains = {key: gain for key, count in counters.items() if (gain := count - before.get(key, 0)) > 0}
         before.update(counters)
@@ -80,18 +77,19 @@ class Cgroup:
             # With its swap, or a leak would seem to stop once it is swapped out.
             swapped = int(self._file("memory.swap.current") or 0) if tally.swap_bytes else 0
             self.levels["memory"] = sum(map(int, held)) + swapped
+            ceiling = self._memory_limit + min(self.swap_limit, swapped + tally.free_swap_bytes)
+            self.memory_ratio = self.levels["memory"] / ceiling if ceiling < inf else nan
         if tasks := self._file("pids.current"):
             self.levels["tasks"] = int(tasks)
 
     def _read_limits(self, tally: Tally) -> None:
         # Above memory.high nothing is killed, but the service all but stands still.
         limit = min(self._limit("memory.max"), self._limit("memory.high"))
-        if not 0 < limit < tally.memory_bytes:
-            limit = inf
-        elif tally.swap_bytes:
-            limit += min(self._limit("memory.swap.max"), tally.swap_bytes)
+        self._memory_limit = limit if 0 < limit < tally.memory_bytes else inf
+        if tally.swap_bytes:
+            self.swap_limit = min(self._limit("memory.swap.max"), self._parents_swap_limit)
         quota, _, period = self._file("cpu.max").partition(b" ")
-        self.memory_limit, self._quota_period = limit, int(period) / 1e6 if quota.isdigit() else nan
+        self._quota_period = int(period) / 1e6 if quota.isdigit() else nan
 
     def _io(self, is_hardware: Callable[[str], bool]) -> Amounts:
         """Each layer of a RAID or a volume group counts the same bytes again, so only the lowest adds up."""

@@ -9,6 +9,7 @@ from math import inf, nan
 from typing import TypeVar
 
 from agent.accounting.usage import Program, Usage
+from agent.incidents.cause import Cause
 from agent.runtime.worker import Worker
 from agent.sources.host.collector import Context, Reading
 from agent.sources.host.devices import worst
@@ -17,7 +18,7 @@ from agent.sources.host.services.census import Census
 PATIENCE = 0.25  # Seconds for which the loop waits. A stuck process can hold up whoever reads of it.
 CPU_BUDGET = 0.005  # Of a core. A host with thousands of processes is read less often.
 SHORTEST_SPAN = 0.1  # Of the period.
-STUCK_AFTER = 60
+LONGEST_REST, STUCK_AFTER = 120, 60
 
 T = TypeVar("T")
 
@@ -33,7 +34,7 @@ class Services:
         self._awaited: Future[Reading] | None = None
         self._asked_at = self._read_at = self._rested_at = -inf
         self._last = Reading((nan,) * len(self.FEATURES))
-        self._usages: deque[Usage] = deque(maxlen=8)
+        self._usages: deque[tuple[float, Usage]] = deque(maxlen=8)
 
     def collect(self) -> Reading:
         if not self._awaited:
@@ -48,17 +49,18 @@ class Services:
         self._last = awaited.result()
         return self._last
 
-    def take_usages(self, up_to_now: bool) -> list[Usage]:
-        """Those since the last call, each with its `time` as seconds from now, which is 0 or less."""
+    def take_usages(self, up_to_now: bool) -> list[tuple[float, Usage]]:
+        """Those since the last call, each with its age in seconds."""
         if up_to_now and self._is_free:
             self._start(lambda: self._read(is_urgent=True))
         usages = [self._usages.popleft() for _ in range(len(self._usages))]
-        return [replace(usage, time=usage.time - self._clock()) for usage in usages]
+        volumes = self._context.volumes
+        return [(self._clock() - at, replace(usage, volumes=volumes.copy())) for at, usage in usages]
 
-    def main_program(self, service: str, by_memory: bool) -> Program | None:
+    def main_program(self, cause: Cause) -> Program | None:
         if not self._is_free:
             return None
-        answer = self._start(lambda: self._census.main_program(service, by_memory))
+        answer = self._start(lambda: self._census.main_program(cause))
         return answer.result() if answer.done() and not answer.exception() else None
 
     def close(self) -> None:
@@ -88,9 +90,9 @@ class Services:
     def _read(self, is_urgent: bool = False) -> Reading:
         if self._clock() - self._read_at < SHORTEST_SPAN * self._context.period:
             return self._last
-        start = time.thread_time()
+        start, self._read_at = time.thread_time(), self._clock()
         usage, limits = self._census.take(is_urgent)
-        self._read_at, self._rested_at = usage.time, usage.time + (time.thread_time() - start) / CPU_BUDGET
+        self._rested_at = self._read_at + min((time.thread_time() - start) / CPU_BUDGET, LONGEST_REST)
         if usage.seconds:
-            self._usages.append(replace(usage, volumes=self._context.volumes.copy()))
+            self._usages.append((self._read_at, usage))
         return Reading([worst(each[place] for each in limits.values()) for place in (0, 1)], limits)

@@ -26,7 +26,7 @@ _CGROUP = re.compile(r"^\d+:(?:name=systemd)?:(/.+)$", re.MULTILINE)
 _IO = re.compile(rb"\nread_bytes: (\d+)\nwrite_bytes: (\d+)")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Task:
     """A process, as of one reading."""
 
@@ -36,7 +36,6 @@ class Task:
     unit: str | None
     parent: int
     started: float  # Seconds after the boot.
-    own_cpu: float  # Seconds.
     threads: int
     memory: int  # Without files and shared memory, or a pool of workers would count them many times.
     counters: tuple[float, ...]  # With those of the children that it has reaped.
@@ -107,7 +106,6 @@ class ProcessTable:
                 known.unit if known else _unit(folder),
                 parent=int(fields[1]),
                 started=started,
-                own_cpu=(int(fields[11]) + int(fields[12])) / TICKS_PER_SECOND,
                 threads=int(fields[17]),
                 memory=(resident - shared) * PAGE_BYTES,
                 counters=(sum(map(int, fields[11:15])) / TICKS_PER_SECOND, *(io or (0, 0))),

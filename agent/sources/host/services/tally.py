@@ -12,6 +12,7 @@ class Tally:
     is_thorough: bool  # Whether to read what has been idle too.
     memory_bytes: float  # The host's.
     swap_bytes: float
+    free_swap_bytes: float
     kills: int  # On the whole host, since the last reading.
     # Levels as they stand, and what counters have gained since the last reading.
     amounts: defaultdict[Key, float] = field(default_factory=lambda: defaultdict(float))

@@ -31,8 +31,11 @@ class CgroupTree:
 
     @staticmethod
     def exists_in(sysfs: Path) -> bool:
+        """A container's own cgroup has a type, unlike the host's root. Without children it tells nothing."""
+        root = sysfs / "fs/cgroup"
         with suppress(OSError):
-            return "memory" in (sysfs / "fs/cgroup/cgroup.controllers").read_text().split()
+            is_bare = (root / "cgroup.type").exists() and not any(path.is_dir() for path in root.iterdir())
+            return not is_bare and "memory" in (root / "cgroup.controllers").read_text().split()
         return False
 
     def loose_pids(self) -> Iterator[int]:
@@ -99,7 +102,7 @@ class CgroupTree:
                         self._changes.forget(gone.folder)
         for name, inode in inodes.items():
             if name not in children and len(children) < MAX_CHILDREN:
-                children[name] = Cgroup(self._root_folder, prefix + name, inode)
+                children[name] = Cgroup(self._root_folder, prefix + name, inode, parent.swap_limit)
 
     def _name_victims(self, parent: Cgroup, kills: float, tally: Tally) -> float:
         """`kills` are those that none of its present children has counted. Gives those that stay nameless."""
