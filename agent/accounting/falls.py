@@ -8,20 +8,20 @@ import numpy as np
 from agent.accounting.ledger import FEATURE, Ledger
 from agent.accounting.rises import BEFORE
 from agent.accounting.stretch import Stretch
-from agent.accounting.suspects import GONE, family_of
+from agent.accounting.suspects import GONE, MOST_NAMED, family_of
 from agent.frame import Mask
 from agent.incidents.cause import Change
 from agent.schema import MINUTE
 
 AT_THE_TIME = MINUTE
 STEADY_QUANTILE = 0.2  # A server works nearly all the time, which a login or a timer's job does not.
-AS_OLD = 0.9
+AS_OLD = 0.75
 
 
-def dead_service(ledger: Ledger, stretch: Stretch, demand: Sequence[str]) -> tuple[str, Change] | None:
-    """One that gave up its memory just then, since those that depend on it only have less to do.
+def dead_services(ledger: Ledger, stretch: Stretch, demand: Sequence[str]) -> list[tuple[str, Change]]:
+    """Those that gave up their memory just then, since those that depend on them only have less to do.
 
-    Failing that, one that has ceased to run while the `demand` keeps coming.
+    Failing that, the one that has ceased to run while the `demand` keeps coming.
     """
     start = stretch.since - AT_THE_TIME / 2
     before = ledger.between(start - BEFORE, start)
@@ -40,18 +40,18 @@ def dead_service(ledger: Ledger, stretch: Stretch, demand: Sequence[str]) -> tup
 
     requests = [ledger.column((FEATURE, name)) for name in demand]
     is_asked = any(column[after] > GONE * ledger.mean(column, before) for column in requests)
-    dead: dict[Change, set[str]] = {"stopped": fallen("memory"), "idle": fallen("cpu") if is_asked else set()}
-    servers = _servers(ledger, before)
-    return next(((name, change) for change in dead for name in servers if name in dead[change]), None)
+    stopped = _servers(ledger, before, fallen("memory"))[:MOST_NAMED]
+    if stopped or not is_asked:
+        return [(name, "stopped") for name in stopped]
+    return [(name, "idle") for name in _servers(ledger, before, fallen("cpu"))[:1]]
 
 
-def _servers(ledger: Ledger, before: Mask) -> list[str]:
-    """Those that worked steadily, the busiest first. A batch job is younger, and comes last."""
+def _servers(ledger: Ledger, before: Mask, among: set[str]) -> list[str]:
+    """The oldest of those that worked steadily, the busiest first. A batch job is younger than a server."""
     names, cpu = ledger.services("cpu")
-    steady = np.sort(cpu[before], axis=0)[int(STEADY_QUANTILE * before.sum())]
+    steady = np.sort(cpu[before], axis=0)[int(STEADY_QUANTILE * before.sum())].tolist()
     past = ledger.ends <= ledger.ends[before][-1]
-    ages = ledger.spans[past, 1] @ (cpu[past] > 0)
-    ranked = sorted(
-        zip(np.minimum(ages, AS_OLD * ages.max(initial=0)), steady, names, strict=True), reverse=True
-    )
-    return [name for _, cores, name in ranked if cores]
+    ages = dict(zip(names, (ledger.spans[past, 1] @ (cpu[past] > 0)).tolist(), strict=True))
+    working = {name: cores for name, cores in zip(names, steady, strict=True) if cores and name in among}
+    least_age = AS_OLD * max((ages[name] for name in working), default=0)
+    return sorted((name for name in working if ages[name] >= least_age), key=lambda name: -working[name])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from agent.accounting.concerns import NEAR_TOP, Concern
-from agent.accounting.falls import dead_service
+from agent.accounting.falls import dead_services
 from agent.accounting.ledger import FEATURE, Curve, Ledger
 from agent.accounting.rises import Rise, largest_user, rise_in_space, rise_in_use
 from agent.accounting.stretch import Stretch, find_stretch
@@ -101,8 +101,9 @@ class Inquiry:
         return self._named("rose", resource, rise, seconds)
 
     def _fallen(self, stretch: Stretch) -> list[Cause]:
-        dead = stretch.has_past and dead_service(self._ledger, stretch, self._first.settings.work or ())
-        return [self._cause(dead[1], service=dead[0]) if dead else self._cause("unexplained")]
+        demand = self._first.settings.work or ()
+        dead = dead_services(self._ledger, stretch, demand) if stretch.has_past else []
+        return [self._cause(change, service=name) for name, change in dead] or [self._cause("unexplained")]
 
     def _victims(self) -> list[Cause]:
         names, rates = self._ledger.services("kills")

@@ -40,7 +40,10 @@ def rise_in_use(ledger: Ledger, host: Usage, resource: Resource, stretch: Stretc
     earlier, later = ledger.mean(table, before), ledger.mean(table, after)
     host_earlier = _host_use(ledger, host, kept_as, before, earlier.sum())
     whole = _host_use(ledger, host, kept_as, after, later.sum()) - host_earlier
-    changes, least = net_of_replacements(names, earlier, later), _least_rise(resource, host, host_earlier)
+    changes, least = (
+        net_of_replacements(names, earlier, later, table[after][-1]),
+        _least_rise(resource, host, host_earlier),
+    )
     if kept_as in LEVELS:
         # After a restart or a reboot a service fills up again. That counts only if nobody went further.
         refills = np.clip(_usual(ledger, table, stretch.since) - earlier, 0, np.maximum(changes, 0))
@@ -98,7 +101,9 @@ def _windows(ledger: Ledger, stretch: Stretch, is_level: bool) -> tuple[Mask, Ma
     since, reached, until, _ = stretch
     if is_level:
         length = SMOOTHING * (reached - since)
-        return ledger.between(since - length, since), ledger.between(until - length, until)
+        # A level is read at its row's end, so it may show a step that the feature's mean does not yet.
+        foot = np.nextafter(since, -np.inf)
+        return ledger.between(foot - length, foot), ledger.between(until - length, until)
     return ledger.between(since - BEFORE, since), ledger.between(max(since, until - LATELY), until)
 
 

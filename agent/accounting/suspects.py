@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agent.accounting.ledger import Table
 from agent.frame import Array
 
 MOST_NAMED, LEAST_SHARE, EXPLAINED = 3, 0.2, 0.5
@@ -32,9 +33,9 @@ def suspects_of(names: Sequence[str], changes: Array, levels: Array, whole: floa
     return _explaining(each, whole) or _explaining(_in_families(each), whole)
 
 
-def net_of_replacements(names: Sequence[str], earlier: Array, later: Array) -> Array:
+def net_of_replacements(names: Sequence[str], earlier: Array, later: Array, latest: Table) -> Array:
     """Each service's change. A newcomer has grown only by its excess over those of its family that left."""
-    changes, is_new, has_left = later - earlier, earlier <= GONE * later, later <= GONE * earlier
+    changes, is_new, has_left = later - earlier, earlier <= GONE * later, latest <= GONE * earlier
     if not ((changes > 0) & is_new).any():
         return changes
     families = np.array(list(map(family_of, names)))

@@ -141,6 +141,13 @@ def test_many_numbered_units_are_named_together(town):
     assert named(town.run(T + 8 * MINUTE)) == ["worker@*.service"]
 
 
+@pytest.mark.parametrize("second", range(0, 15, 2))
+def test_a_step_is_named_wherever_it_falls_between_two_readings(second):
+    town = Town(interval=1)
+    town.use("cache.service", memory=step(6 * MINUTE + second, 900 * MB))
+    assert town.run(7 * MINUTE).causes[0].amount == pytest.approx(900 * MB, rel=0.02)
+
+
 def test_two_that_share_a_rise_are_both_named(town):
     town.use("a.service", memory=step(T, 500 * MB))
     town.use("b.service", memory=step(T, 800 * MB))
