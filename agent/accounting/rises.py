@@ -30,7 +30,7 @@ _HOST_FEATURES = {
 
 class Rise(NamedTuple):
     whole: float
-    suspects: Sequence[Suspect]  # Largest first. None if they do not explain it.
+    suspects: Sequence[Suspect]  # Largest first. Empty if they do not explain it.
 
 
 def rise_in_use(ledger: Ledger, host: Usage, resource: Resource, stretch: Stretch) -> Rise:
@@ -40,21 +40,16 @@ def rise_in_use(ledger: Ledger, host: Usage, resource: Resource, stretch: Stretc
     earlier, later = ledger.mean(table, before), ledger.mean(table, after)
     host_earlier = _host_use(ledger, host, kept_as, before, earlier.sum())
     whole = _host_use(ledger, host, kept_as, after, later.sum()) - host_earlier
-    changes, least = (
-        net_of_replacements(names, earlier, later, table[after][-1]),
-        _least_rise(resource, host, host_earlier),
-    )
+    changes = net_of_replacements(names, earlier, later, table[after][-1])
+    least = _least_rise(resource, host, host_earlier)
     if kept_as in LEVELS:
         # After a restart or a reboot a service fills up again. That counts only if nobody went further.
         refills = np.clip(_usual(ledger, table, stretch.since) - earlier, 0, np.maximum(changes, 0))
-        rest = whole - refills.sum()
-        if rest >= LEAST_SHARE * whole and (
-            new := suspects_of(names, changes - refills, later, max(rest, least))
-        ):
-            refilled = dict(zip(names, refills.tolist(), strict=True))
-            return Rise(
-                whole, [one._replace(change=one.change + refilled.get(one.service, 0)) for one in new]
-            )
+        rest, refilled = whole - refills.sum(), dict(zip(names, refills.tolist(), strict=True))
+        further = suspects_of(names, changes - refills, later, max(rest, least))
+        if further and rest >= LEAST_SHARE * whole:
+            in_full = [one._replace(change=one.change + refilled.get(one.service, 0)) for one in further]
+            return Rise(whole, in_full)
     # A host that was already flat out cannot rise. A service can still take much from the others.
     return Rise(whole, suspects_of(names, changes, later, max(whole, least)))
 
@@ -80,10 +75,8 @@ def rise_in_space(ledger: Ledger, feature: str, volume: Volume, stretch: Stretch
     extra = np.where(written > (1 + BUSIER) * usual, written - usual, 0)
     if suspects := suspects_of(names, extra, written, growth):
         return Rise(growth, suspects)
-    is_enough, was_never_flat = (
-        written >= EXPLAINED * growth,
-        since - curve.ends[0] < SMOOTHING * (reached - since),
-    )
+    is_enough = written >= EXPLAINED * growth
+    was_never_flat = since - curve.ends[0] < SMOOTHING * (reached - since)
     is_sole = was_never_flat and is_enough.sum() == 1 and written.max() <= AMPLIFICATION * growth
     return Rise(growth, suspects_of(names, written * is_enough, written, growth) if is_sole else [])
 

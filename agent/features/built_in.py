@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from agent.features.settings import FeatureSettings, Resource, matches, split_name
+from agent.frame import Frame
 from agent.schema import HOUR, MINUTE
 
 
@@ -175,6 +176,17 @@ def service_of(name: str) -> str | None:
     """The service that a feature belongs to. Such a name is private."""
     device, own_name = split_name(name)
     return device if device and own_name.startswith("service_") else None
+
+
+def without_services(frame: Frame) -> Frame:
+    places, names = _of_host(frame.names)
+    return frame if len(names) == len(frame.names) else Frame(frame.times, frame.values[:, places], names)
+
+
+@lru_cache(maxsize=2)  # The sampled names and the judged ones.
+def _of_host(names: tuple[str, ...]) -> tuple[list[int], tuple[str, ...]]:
+    places = [place for place, name in enumerate(names) if not service_of(name)]
+    return places, tuple(names[place] for place in places)
 
 
 @lru_cache(maxsize=1024)  # All features are resolved again whenever one comes or goes.

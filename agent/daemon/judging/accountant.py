@@ -7,8 +7,8 @@ import numpy as np
 
 from agent.accounting.causes import causes_of
 from agent.accounting.ledger import FEATURE, Ledger
-from agent.accounting.usage import Key, Usage
-from agent.features.built_in import service_of
+from agent.accounting.usage import Usage
+from agent.features.built_in import without_services
 from agent.features.settings import FeatureSettings
 from agent.frame import Frame
 from agent.incidents.cause import Cause
@@ -26,20 +26,18 @@ class Accountant:
         self.ledger = ledger or Ledger()
         self._waiting: list[Frame] = []
         self._host: Usage | None = None
-        self._names: tuple[str, ...] = ()
-        self._keys: dict[Key, int] = {}
 
     def note(self, features: Frame, usages: list[tuple[float, Usage]]) -> None:
-        """Each usage gets a row in the ledger, with the features' means over the same time."""
-        if features.names != self._names:
-            self._names, self._waiting = features.names, []
-            self._keys = {(FEATURE, name): j for j, name in enumerate(features.names) if not service_of(name)}
+        """Each usage comes with its age. It gets a row, with the features' means over its time."""
+        features = without_services(features)
+        if self._waiting and self._waiting[-1].names != features.names:
+            self._waiting = []
         self._waiting = [*self._waiting[1 - MOST_WAITING :], features]
         for age, usage in usages:
             end = features.times.item(-1) - age
             means = self._take_means(end + TICK_JITTER) or features.values[-1].tolist()
             self._follow_clock(end, usage.seconds)
-            amounts = {key: means[place] for key, place in self._keys.items()}
+            amounts = {(FEATURE, name): value for name, value in zip(features.names, means, strict=True)}
             self.ledger.add(end, usage.seconds, {**amounts, **usage.amounts})
             self._host = usage
 
@@ -85,12 +83,8 @@ def _with_program(cause: Cause, earlier: Cause | None, services: Services) -> Ca
 
 
 def _process_of(cause: Cause, host: Usage) -> Process | None:
-    if not (cause.pid and cause.level):
+    if not (cause.pid and cause.level and cause.resource in ("memory", "cpu", "core")):
         return None
-    if cause.resource == "memory":
-        return Process(
-            cause.program, cause.pid, cause.unit, "memory", min(cause.level / host.memory_bytes, 1)
-        )
-    if cause.resource in ("cpu", "core"):
-        return Process(cause.program, cause.pid, cause.unit, "cpu", min(cause.level / host.cores, 1))
-    return None
+    is_memory = cause.resource == "memory"
+    share = min(cause.level / (host.memory_bytes if is_memory else host.cores), 1)
+    return Process(cause.program, cause.pid, cause.unit, "memory" if is_memory else "cpu", share)

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from agent.errors import UserError, cause_of
-from agent.features.built_in import service_of
+from agent.features.built_in import without_services
 from agent.frame import Frame
 from agent.runtime.worker import Worker
 from agent.sources.host.sampler import FEATURE_NAMES
@@ -40,9 +40,7 @@ class Recorder:
 
     def add(self, frame: Frame) -> None:
         """Without the columns of single services, whose names are private and have no end."""
-        if len(kept := [j for j, name in enumerate(frame.names) if not service_of(name)]) < len(frame.names):
-            frame = Frame(frame.times, frame.values[:, kept], tuple(frame.names[j] for j in kept))
-        if not self._worker.submit(partial(self._write, frame)):
+        if not self._worker.submit(partial(self._write, without_services(frame))):
             self._fail("the disk does not keep up")
 
     def finish(self) -> None:

@@ -34,9 +34,7 @@ class Cgroup:
         self.levels: Amounts = {}
         self.memory_ratio = self.throttled_ratio = nan  # Of its limits, if it has them.
         self.swap_limit, self._parents_swap_limit, self._memory_limit = swap_limit, swap_limit, inf
-        self.limit_hits = (
-            0.0  # How often a limit at or below it has called the OOM killer, since the last reading.
-        )
+        self.limit_hits = 0.0  # Calls of the OOM killer by a limit at or below it, since the last reading.
         self._counters: Amounts = {}
         self._quota_period, self._idle_for, self._is_new = nan, 0.0, True
 
