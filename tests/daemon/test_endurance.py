@@ -10,6 +10,7 @@ from agent.config.settings import Config
 from agent.schema import DAY, HOUR
 from agent.sources.host.settings import DeviceSettings, SamplingSettings
 from tests.daemon.simulation import CPU, TRAFFIC, Simulation
+from tests.host.cgroups import FakeCgroups
 
 
 def test_clock_steps_a_freeze_and_reboots_open_no_incident_and_poison_nothing(tmp_path, monkeypatch):
@@ -70,3 +71,27 @@ def test_90_days_with_10000_interfaces_leave_memory_state_and_series_flat(tmp_pa
 
     world.reboot(60)
     assert world.folder.load_succeeded
+
+
+def test_endless_containers_leave_memory_state_and_series_flat(tmp_path, monkeypatch):
+    monkeypatch.setattr("agent.sources.host.columns.MAX_DEVICES", 8)
+    monkeypatch.setattr("agent.accounting.ledger.MOST_SERVICES", 8)
+    monkeypatch.setattr("agent.accounting.ledger.SPARE_COLUMNS", 8)
+    monkeypatch.setattr("agent.daemon.judging.curves.KEPT_POINTS", 60)
+    tree, sizes = FakeCgroups(tmp_path / "host/sys"), []
+    world = Simulation(tmp_path, monkeypatch, lambda **at: Config(sampling=SamplingSettings(HOUR, **at)))
+    for hour in range(600):
+        paths = [f"system.slice/docker-{hour:08}{number:056}.scope" for number in range(1, 4)]
+        for path in paths:
+            tree[path].update(anon=5 * 10**7, usec=10**9, written=10**9)
+            tree.limits[path] |= {"memory.max": 10**8, "memory.swap.max": 0}
+        tree.write()
+        world.run(HOUR, block_rows=1)
+        for path in paths:
+            tree.remove(path)
+        if hour % 200 == 199:
+            series, state = world.scrape().count("\nhostsigma_"), world.monitor.state()
+            gc.collect()
+            sizes.append([series, len(state.features), len(state.ledger.keys), sys.getallocatedblocks()])
+    assert any("docker" in name for name in state.features)
+    assert (np.ptp(sizes, axis=0) <= [15, 0, 16, 6000]).all(), sizes
