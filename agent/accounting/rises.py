@@ -55,10 +55,13 @@ def rise_in_use(ledger: Ledger, host: Usage, resource: Resource, stretch: Stretc
 
 
 def largest_user(ledger: Ledger, resource: str, until: float) -> Rise:
-    """For trouble that is older than the record."""
+    """For trouble that is older than the record: one that uses more than all the others."""
     names, table = ledger.services(resource)
     used = ledger.mean(table, ledger.between(until - (0 if resource in LEVELS else LATELY), until))
-    return Rise(used.sum().item(), suspects_of(names, used, used, used.sum())[:1])
+    whole = used.sum().item()
+    return Rise(
+        whole, [one for one in suspects_of(names, used, used, whole) if one.change > EXPLAINED * whole]
+    )
 
 
 def rise_in_space(ledger: Ledger, feature: str, volume: Volume, stretch: Stretch) -> Rise:
