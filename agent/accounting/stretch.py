@@ -11,6 +11,7 @@ from agent.schema import MINUTE
 LULL = 2 * MINUTE  # A shorter return, as between two bursts, does not begin the story anew.
 # A rise is steady if, cut into legs, each gains a like amount on the one before. A step is another story.
 LEGS, ALIKE = 6, 3
+SAMPLES = 16  # Of a leg.
 FIRST_LEG = 2  # Times the usual gain. With more, it began in an earlier step.
 MOSTLY = 0.6  # Of the whole rise, which the steady part must make up.
 ROUNDING = 0.02  # Of the rise. Within this, the curve has not left its foot, or has reached its top.
@@ -65,10 +66,10 @@ def _foot_of_steady_rise(curve: Curve, latest: int, least_pace: float) -> int:
 
     Legs are compared by their means, so a sawtooth or a short dip on the way does not break the rise.
     """
-    ends, _, values = curve
-    areas = np.concatenate([[0], np.cumsum(values[1:] * np.diff(ends))])
-    edges = np.linspace(ends[:latest], ends[-1], LEGS + 1)  # A column for each row that could be the foot.
-    means = np.diff(np.interp(edges, ends, areas), axis=0) / np.diff(edges, axis=0)
+    ends, seconds, values = curve
+    # A column for each row that could be the foot.
+    times = np.linspace(ends[:latest], ends[-1], LEGS * SAMPLES)
+    means = np.interp(times, ends - seconds / 2, values).reshape(LEGS, SAMPLES, -1).mean(1)
     gains = np.diff(means, axis=0)
     usual = gains.mean(0)
     is_even = (gains[:-1] >= usual / ALIKE).all(0) & (gains[0] <= FIRST_LEG * usual)
@@ -80,4 +81,4 @@ def _foot_of_steady_rise(curve: Curve, latest: int, least_pace: float) -> int:
     foot = int(is_steady.argmax())
     # The first legs may have begun before the rise did.
     is_low = values <= values[foot] + ROUNDING * (values[-1] - values[foot])
-    return min(np.flatnonzero(is_low & (ends <= edges[2, foot])).item(-1), latest)
+    return min(np.flatnonzero(is_low & (ends <= times[2 * SAMPLES, foot])).item(-1), latest)

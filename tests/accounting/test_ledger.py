@@ -43,6 +43,14 @@ def test_a_steady_rise_is_found_whole_from_its_last_tenth(length, rest, seed):
     assert (since, reached) == pytest.approx((start, start + length), abs=0.15 * length + 30)
 
 
+def test_a_rise_is_found_whole_although_readings_were_skipped():
+    ledger, time = Ledger(), 0
+    for seconds in [*[15] * 40, 60, 60, 15, 15, 30, 15]:
+        time += seconds
+        ledger.add(time, seconds, {KEY: ramp(600, 195, 1)(time - seconds / 2)})
+    assert find_stretch(ledger.curve(KEY), 0.7).since == 600
+
+
 @pytest.mark.parametrize("hours", [-3, 3])
 def test_a_clock_that_is_set_in_mid_leak_changes_no_figure(monkeypatch, hours):
     town = Town()

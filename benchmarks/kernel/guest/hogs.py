@@ -88,7 +88,7 @@ def stand_by(seconds: float) -> None:
     held, end = b"x" * 380 * 2**20, time.monotonic() + seconds
     with Path("/srv/uploads/ring").open("wb", buffering=0) as file:
         for piece in steadily(2 * 2**20, 1):
-            busy_until = time.thread_time() + 0.2
+            busy_until = time.thread_time() + 0.1
             file.seek(0)
             with suppress(OSError):
                 file.write(piece)
