@@ -9,7 +9,7 @@ import numpy as np
 from agent.accounting.concerns import NEAR_TOP, Concern
 from agent.accounting.falls import dead_services
 from agent.accounting.ledger import FEATURE, Curve, Ledger
-from agent.accounting.rises import Rise, largest_user, rise_in_space, rise_in_use
+from agent.accounting.rises import Rise, largest_user, rise_in_space, rise_in_use, seconds_at_it
 from agent.accounting.stretch import Stretch, find_stretch
 from agent.accounting.suspects import MOST_NAMED
 from agent.accounting.usage import HOST, LEVELS, Usage, Volume
@@ -92,12 +92,12 @@ class Inquiry:
             volume = self._volume()
             rise = rise_in_space(ledger, self._first.feature, volume, stretch) if volume else Rise(0, [])
             return self._named("rose", resource, rise, seconds)
-        if resource not in LEVELS:  # Without the time in which the agent was away.
-            seconds = ledger.seconds_in(ledger.between(stretch.since, stretch.until))
         rises = [(each, rise_in_use(ledger, self._host, each, stretch)) for each in self._resources]
         resource, rise = next((pair for pair in rises if pair[1].suspects), rises[0])
         if not (rise.suspects or stretch.has_past) and self._first.harm and resource in ("cpu", "memory"):
             return self._named("largest", resource, largest_user(ledger, resource, stretch.until), 0)
+        if resource not in LEVELS and rise.suspects:
+            seconds = seconds_at_it(ledger, resource, rise.suspects[0], stretch)
         return self._named("rose", resource, rise, seconds)
 
     def _fallen(self, stretch: Stretch) -> list[Cause]:

@@ -16,6 +16,7 @@ from agent.schema import MINUTE
 BEFORE, LATELY = 5 * MINUTE, 3 * MINUTE  # Long enough to even out writeback and jobs that run each minute.
 SMOOTHING = 1 / 16  # Of the stretch, so that a garbage collector's teeth do not count in a leak of days.
 WRITEBACK = MINUTE
+RISEN = 0.25  # Of a service's change.
 BUSIER = 0.5  # The least growth of disk traffic that is a change and not its usual ups and downs.
 AMPLIFICATION = 4  # Journals and logs write a byte that stays up to this many times.
 
@@ -34,7 +35,7 @@ class Rise(NamedTuple):
 
 
 def rise_in_use(ledger: Ledger, host: Usage, resource: Resource, stretch: Stretch) -> Rise:
-    kept_as = "cpu" if resource == "core" else resource
+    kept_as = _kept_as(resource)
     before, after = _windows(ledger, stretch, kept_as in LEVELS)
     names, table = ledger.services(kept_as)
     earlier, later = ledger.mean(table, before), ledger.mean(table, after)
@@ -52,6 +53,15 @@ def rise_in_use(ledger: Ledger, host: Usage, resource: Resource, stretch: Stretc
             return Rise(whole, in_full)
     # A host that was already flat out cannot rise. A service can still take much from the others.
     return Rise(whole, suspects_of(names, changes, later, max(whole, least)))
+
+
+def seconds_at_it(ledger: Ledger, resource: Resource, suspect: Suspect, stretch: Stretch) -> float:
+    """Since its own use rose, as it may have joined an older trouble. Not while the agent was away."""
+    rows = ledger.between(stretch.since, stretch.until)
+    is_up = (
+        ledger.column((_kept_as(resource), suspect.service)) > suspect.level - (1 - RISEN) * suspect.change
+    )
+    return ledger.seconds_in(rows & np.logical_or.accumulate(rows & is_up)) or ledger.seconds_in(rows)
 
 
 def largest_user(ledger: Ledger, resource: str, until: float) -> Rise:
@@ -82,6 +92,10 @@ def rise_in_space(ledger: Ledger, feature: str, volume: Volume, stretch: Stretch
     was_never_flat = since - curve.ends[0] < SMOOTHING * (reached - since)
     is_sole = was_never_flat and is_enough.sum() == 1 and written.max() <= AMPLIFICATION * growth
     return Rise(growth, suspects_of(names, written * is_enough, written, growth) if is_sole else [])
+
+
+def _kept_as(resource: Resource) -> str:
+    return "cpu" if resource == "core" else resource
 
 
 def _usual(ledger: Ledger, table: Table, until: float) -> Array:

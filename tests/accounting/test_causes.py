@@ -116,6 +116,7 @@ def test_the_culprit_is_kept_current_and_outlasts_the_trouble(town, caplog):
     after = town.run(T + HOUR)
     town.monitor.finish()
     assert named(during) == named(after) == ["second.service"]
+    assert during.causes[0].seconds == pytest.approx(9 * MINUTE, abs=30)
     assert after.outcome == "recovered"
     assert after.causes[0].amount == pytest.approx(during.causes[0].amount, rel=0.1)
     assert "incident 1 has a culprit" in caplog.text
