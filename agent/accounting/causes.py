@@ -4,14 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from agent.accounting.concerns import concerns_of
-from agent.accounting.inquiry import Inquiry
+from agent.accounting.inquiry import EBBING, Inquiry
 from agent.accounting.ledger import Ledger
 from agent.accounting.usage import Usage
 from agent.features.settings import FeatureSettings
 from agent.incidents.cause import Cause
 from agent.incidents.incident import Incident
-
-EBBING = 0.8  # Of the host's greatest rise.
 
 
 def causes_of(

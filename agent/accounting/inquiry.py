@@ -9,7 +9,7 @@ import numpy as np
 from agent.accounting.concerns import NEAR_TOP, Concern
 from agent.accounting.falls import dead_services
 from agent.accounting.ledger import FEATURE, Curve, Ledger
-from agent.accounting.rises import Rise, largest_user, rise_in_space, rise_in_use, seconds_at_it
+from agent.accounting.rises import LATELY, Rise, largest_user, rise_in_space, rise_in_use, seconds_at_it
 from agent.accounting.stretch import Stretch, find_stretch
 from agent.accounting.suspects import MOST_NAMED
 from agent.accounting.usage import HOST, LEVELS, Usage, Volume
@@ -19,6 +19,7 @@ from agent.incidents.cause import TOPICS, Cause, Change
 from agent.schema import MINUTE
 
 LEAD_TIME = 30 * MINUTE  # Longer than any feature takes to open an incident. An older rise is another story.
+EBBING = 0.8  # Of a peak.
 KILLS_COUNT_FOR = 10 * MINUTE
 
 
@@ -50,6 +51,7 @@ class Inquiry:
         stretch, goes_on = stretches[0], stretches[0].until == self._now
         if not self._resources:
             return self._fallen(stretch), goes_on
+        goes_on = goes_on and not self._is_ebbing()
         if self._was_the_last_straw(stretch):
             stretch = stretch._replace(since=min(each.since for each in stretches))
         if self._known_since and self._resources[0] in (*LEVELS, "space"):  # What was taken is still held.
@@ -75,6 +77,13 @@ class Inquiry:
         stretch = find_stretch(Curve(*(part[curve.ends <= of_symptom.until] for part in curve)), top - margin)
         was_taken_lately = np.interp(of_symptom.since - LEAD_TIME, curve.ends, curve.values) <= top - margin
         return stretch if was_taken_lately or not of_symptom.has_past else None
+
+    def _is_ebbing(self) -> bool:
+        """The load average lags. Meanwhile those who were held up catch up, and would look like culprits."""
+        if not (harm := self._first.harm) or harm.kind != "saturation":
+            return False
+        curve = self._ledger.curve((FEATURE, harm.feature))
+        return bool(curve.values[-1] < EBBING * curve.values[curve.ends >= curve.ends[-1] - LATELY].max())
 
     def _was_the_last_straw(self, stretch: Stretch) -> bool:
         """A small step to the top. Whoever surprised before it has brought the load."""

@@ -1,5 +1,6 @@
 """Who is named, beside a database that is the largest in everything and never changes."""
 
+import math
 import re
 
 import pytest
@@ -120,6 +121,14 @@ def test_the_culprit_is_kept_current_and_outlasts_the_trouble(town, caplog):
     assert after.outcome == "recovered"
     assert after.causes[0].amount == pytest.approx(during.causes[0].amount, rel=0.1)
     assert "incident 1 has a culprit" in caplog.text
+
+
+def test_a_neighbour_that_catches_up_while_the_load_ebbs_is_not_blamed(town):
+    end = T + 8 * MINUTE
+    town.use("workers.service", cpu=step(T, 60, length=8 * MINUTE))
+    town.use("db.service", cpu=step(end, 2.4, length=4 * MINUTE))
+    town.host(load_per_core_ratio=lambda age: 15 * (age >= end) * math.exp(-max(age - end, 0) / MINUTE))
+    assert named(town.run(T + 20 * MINUTE)) == ["workers.service"]
 
 
 def test_the_figures_stay_once_the_leaker_has_been_killed(town):
