@@ -129,7 +129,7 @@ def test_a_real_load_is_flagged_explained_ticketed_and_resolved(tmp_path):
             assert promtool("check", "metrics", stdin=fetch(f"{agent.url}/metrics").decode()) == ""
             wait_until(lambda: server.query('ALERTS{alertname="HostsigmaPeerOutlier"}'), "the odd peer")
         assert agent.address in ticket["summary"]
-        seen, expected = re.match(
+        seen, expected = re.search(
             rf"{feature} reached (\S+), expected (\S+)\.\n", ticket["description"]
         ).groups()
         assert unabridged(seen) > unabridged(expected)
