@@ -68,6 +68,12 @@ def test_a_new_pod_may_fill_its_heap_and_run_at_its_quota(feature, top, minutes,
     assert host.run().tier.max() == tier
 
 
+def test_a_throttled_service_comes_before_the_stalls_that_it_shows_on_the_host():
+    host, features = Server(T + 10 * MINUTE, 15), ["a.service:service_throttled_ratio", "pressure_cpu_ratio"]
+    host.columns |= {name: 0.95 * host.during(T) for name in reversed(features)}
+    assert [harm.feature for harm in host.run().harms[-1]] == features
+
+
 def test_a_pinned_core_is_a_surprise_and_no_more():
     host = Server(T + HOUR, 5)
     host.columns[CORE] = np.where(host.during(T), 1, 0.05 * host.wobble())

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from agent.features.built_in import service_of
 from agent.features.featureset import FeatureSet
 from agent.frame import Array, Rows
 from agent.incidents.harm import Harm
@@ -26,11 +27,15 @@ Harms = tuple[Harm, ...]  # The gravest first.
 
 
 def _watched(features: FeatureSet) -> list[tuple[type[Gauge], int]]:
-    """The worst of several devices would only repeat their harm, and without a name."""
+    """The worst of several devices would only repeat their harm, and without a name.
+
+    A service at its own limit comes first, since the kernel counts its waiting as the host's too.
+    """
+    in_order = sorted(enumerate(features.settings.items()), key=lambda each: not service_of(each[1][0]))
     return [
         (gauge, place)
         for gauge in GAUGES
-        for place, (name, feature) in enumerate(features.settings.items())
+        for place, (name, feature) in in_order
         if feature.harm_kind == gauge.kind and name not in features.told_apart
     ]
 
