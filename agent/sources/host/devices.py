@@ -63,6 +63,10 @@ def worst(values: Iterable[float]) -> float:
     return max((value for value in values if not isnan(value)), default=nan)
 
 
+def worst_of_each(devices: Collection[Sequence[float]], width: int) -> list[float]:
+    return [worst(values[place] for values in devices) for place in range(width)]
+
+
 def with_devices(
     values: Sequence[float], present: Collection[str], devices: Mapping[str, Sequence[float]]
 ) -> Reading:

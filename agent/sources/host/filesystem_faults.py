@@ -6,7 +6,7 @@ from math import nan
 import psutil
 
 from agent.sources.host.collector import Context, Reading
-from agent.sources.host.devices import worst
+from agent.sources.host.devices import worst_of_each
 from agent.sources.host.mounts import Mount, MountTable
 from agent.sources.host.procfs import read_file
 
@@ -29,7 +29,7 @@ class FilesystemFaults:
         writable = {(mount.point, mount.source): not mount.is_read_only for mount in mounts}
         self._began_writable = {key: self._began_writable.get(key, now) for key, now in writable.items()}
         faults = {mount.point: self._faults(mount) for mount in mounts}
-        return Reading([worst(each[place] for each in faults.values()) for place in range(3)], faults)
+        return Reading(worst_of_each(faults.values(), len(self.FEATURES)), faults)
 
     def _faults(self, mount: Mount) -> tuple[float, float, float]:
         volume = self._volumes.get(mount.point)

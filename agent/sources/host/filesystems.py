@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from agent.accounting.usage import Volume
 from agent.sources.host.collector import Context, Reading
-from agent.sources.host.devices import with_devices, worst
+from agent.sources.host.devices import with_devices, worst, worst_of_each
 from agent.sources.host.mounts import Mount, MountTable
 
 MAX_THREADS = 64
@@ -92,7 +92,7 @@ class Filesystems:
         silent = [mount for mount in self._mounts if mount not in answers]
         unconfirmed = {mount: self._last_known.get(mount, UNKNOWN) for mount in silent}
         self._last_known = answers | unconfirmed
-        fullest = [worst(usage[column] for usage in answers.values()) for column in (0, 1)]
+        fullest = worst_of_each(answers.values(), len(self.FEATURES))
         for column in (0, 1):
             # Without the fullest mount the figure would dip, and then leap when that mount is back.
             if worst(usage[column] for usage in unconfirmed.values()) > fullest[column]:

@@ -16,9 +16,9 @@ class Conntrack:
         self._count, self._most = (ProcFile(folder / f"nf_conntrack_{name}") for name in ("count", "max"))
 
     def collect(self) -> Reading:
-        count = self._count.number()
-        most = self._most.number() if count == count else count
-        return Reading((count / (most or nan),))  # A maximum of 0 sets no limit.
+        return Reading(
+            (self._count.number() / (self._most.number() or nan),)
+        )  # A maximum of 0 sets no limit.
 
 
 class Tasks:

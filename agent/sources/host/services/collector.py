@@ -12,7 +12,7 @@ from agent.accounting.usage import Program, Usage
 from agent.incidents.cause import Cause
 from agent.runtime.worker import Worker
 from agent.sources.host.collector import Context, Reading
-from agent.sources.host.devices import worst
+from agent.sources.host.devices import worst_of_each
 from agent.sources.host.services.census import Census
 
 PATIENCE = 0.25  # Seconds for which the loop waits. A stuck process can hold up whoever reads of it.
@@ -95,4 +95,4 @@ class Services:
         self._rested_at = self._read_at + min((time.thread_time() - start) / CPU_BUDGET, LONGEST_REST)
         if usage.seconds:
             self._usages.append((self._read_at, usage))
-        return Reading([worst(each[place] for each in limits.values()) for place in (0, 1)], limits)
+        return Reading(worst_of_each(limits.values(), len(self.FEATURES)), limits)
