@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SYSTEMD_SANDBOX ?= systemd-sandbox
-BENCHMARKS ?= netdata large_host many_services history_speed fleet serving kills saturation
+BENCHMARKS ?= netdata large_host many_services history_speed fleet serving records kills saturation
 export OPENBLAS_NUM_THREADS := 1
 
 .PHONY: run test lint test-systemd bench wheels
@@ -11,7 +11,7 @@ export OPENBLAS_NUM_THREADS := 1
 run: $(VENV)/.run-installed
 	$(BIN)/hostsigma run $(ARGS)
 
-test: lint
+test: lint $(VENV)/node_modules/axe-core
 	PATH="$(abspath $(BIN)):$$PATH" pytest --numprocesses auto -m "not serial" $(ARGS)
 	PATH="$(abspath $(BIN)):$$PATH" pytest -m serial $(ARGS) || [ $$? = 5 ]  # 5: ARGS chose none of them.
 
@@ -35,6 +35,10 @@ bench: | $(BIN)/pip
 wheels: | $(BIN)/pip
 	rm -rf dist/wheels
 	$(BIN)/pip wheel --quiet --wheel-dir dist/wheels '.[models]'
+
+# For the pages' tests, which skip that check without it.
+$(VENV)/node_modules/axe-core: | $(BIN)/pip
+	if command -v npm >/dev/null; then npm install --silent --no-save --ignore-scripts --prefix $(VENV) axe-core@4.14; fi
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

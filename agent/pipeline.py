@@ -210,6 +210,17 @@ class Pipeline:
             self._log.close(time, "dismissed")
         return self._log.take_events()
 
+    def expect(self, expected: Iterable[Incident], time: float) -> list[Event]:
+        """The like of these is no ticket from now on. One that is newly among them ends its own silence."""
+        before, self._log.expected = self._log.expected, tuple(expected)
+        if self._stages:
+            verdict, incident = self._stages.verdict, self._log.current
+            for withdrawn in (each for each in before if each not in self._log.expected):
+                verdict.assessor.excuse(withdrawn.silent_features, undo=True)
+            if incident and any(e.number == incident.number and e not in before for e in self._log.expected):
+                verdict.excuse(incident.silent_features, time)
+        return self._log.take_events()
+
     def note_causes(self, causes: tuple[Cause, ...], processes: tuple[Process, ...]) -> None:
         """Of the open incident."""
         self._log.revise(causes=causes, processes=processes)

@@ -4,10 +4,19 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+BLOCKS = " ▁▂▃▄▅▆▇█"  # For a chart in a line.
+
 
 def printable(text: str) -> str:
     """Control characters become escapes, so that a name can neither start a line nor move the cursor."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def as_cell(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return ("'" if text.startswith(("=", "+", "-", "@")) else "") + printable(text)
 
 
 def figure(value: float) -> str:
@@ -25,9 +34,16 @@ def in_bytes(count: float) -> str:
     return f"{number[:-1]} {number[-1]}B" if number[-1].isalpha() else f"{number} B"
 
 
+def local(seconds: float, zone: str | None = None) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC).astimezone(ZoneInfo(zone) if zone else None)
+
+
 def local_time(seconds: float, zone: str | None = None) -> str:
-    moment = datetime.fromtimestamp(seconds, UTC).astimezone(ZoneInfo(zone) if zone else None)
-    return moment.strftime("%Y-%m-%d %H:%M:%S")
+    return local(seconds, zone).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def zoned_time(seconds: float, zone: str | None = None) -> str:
+    return local(seconds, zone).strftime("%Y-%m-%d %H:%M:%S %Z")
 
 
 def aligned(rows: Sequence[Sequence[str]], justify: Callable[[str, int], str] = str.ljust) -> list[str]:

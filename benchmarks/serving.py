@@ -22,7 +22,7 @@ import bcrypt
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from agent.daemon.agent import BLOCK_ROWS
-from agent.daemon.judging.curves import KEPT_POINTS
+from agent.daemon.records.recent import KEPT_POINTS
 from tests.agents import QUICK, Agent, hostsigma, running_agent
 
 REPEATS = 9
@@ -59,7 +59,7 @@ def measure(agent: Agent) -> None:
         time.sleep(5)
     print(f"{len(agent.status()['features'])} features, {len(agent.metrics())} series")
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    for path in ("/metrics", "/api/status", "/api/history"):
+    for path in ("/metrics", "/api/status", "/api/history", "/"):
         request = urllib.request.Request(agent.url + path, headers={"Accept-Encoding": "gzip"})
         cost = median_ms(partial(serving_seconds, agent), lambda r=request: opener.open(r).read())
         print(f"  {path:14}{cost:7.1f} ms of the agent's CPU")

@@ -113,3 +113,6 @@ web:
 
 state:
   save_interval: 1h  # A crash loses this much learning at most.
+
+incidents:
+  max_megabytes: 50  # For the records of all of them. The mildest lose their curves first.

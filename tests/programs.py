@@ -19,10 +19,12 @@ _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 def need(program):
     """The program's path. Without it the test is skipped, or under CI=true fails."""
-    if path := shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin:/sbin"):
-        return path
+    return shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin:/sbin") or do_without(program)
+
+
+def do_without(what):
     give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-    return give_up(f"{program} is not installed")
+    give_up(f"{what} is not installed")
 
 
 def free_port():

@@ -3,7 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from agent.web.routes import STATIC, Response, Route, page_routes
+from agent.pages import STATIC
+from agent.web.routes import Response, Route, page_routes
 from agent.web.server import Server
 from agent.web.settings import ServerSettings
 from tests.alerting.shipped import CONFIGS
@@ -12,12 +13,12 @@ from tests.programs import chromium, prometheus, scraping, wait_until
 
 def _serving(path, text, content_type):
     document = Route(lambda _: Response(text.encode(), content_type))
-    routes = {**page_routes(STATIC / "host.html"), path: document}
+    routes = {**page_routes(str, str, STATIC), path: document}
     return Server(ServerSettings(listen="127.0.0.1:0"), routes)
 
 
-def verdict_on_page(history):
-    with _serving("/api/history", history, "application/json") as server, chromium() as browser:
+def verdict_on_page(page):
+    with _serving("/", page, "text/html; charset=utf-8") as server, chromium() as browser:
         browser.get(server.url)
         return wait_until(lambda: browser.find_element("id", "verdict").text, "the page")
 

@@ -20,7 +20,7 @@ class Concern:
     feature: str
     settings: FeatureSettings
     resources: tuple[Resource, ...]  # Empty for a fall.
-    away_at: float  # The feature's value from which it is part of the incident.
+    away_at: float
     harm: Harm | None = None
 
     @property
@@ -46,10 +46,8 @@ class Concern:
 def concerns_of(incident: Incident, features: Mapping[str, FeatureSettings]) -> dict[str, list[Concern]]:
     """By topic. Beside a harm, whoever explains a mere surprise would pass for its culprit."""
     named = {split_name(name)[1] for name in incident.features if split_name(name)[0]}
-    concerns = [
-        *(_of_harm(harm, features[harm.feature]) for harm in incident.harms if harm.feature in features),
-        *(_of_lead(lead, features[lead.feature]) for lead in incident.leads if lead.feature in features),
-    ]
+    findings: list[Harm | Lead] = [*incident.harms, *incident.leads]
+    concerns = [_concern(each, features[each.feature]) for each in findings if each.feature in features]
     topics: dict[str, list[Concern]] = {}
     for concern in concerns:
         if concern and concern.feature not in named:  # The worst of several devices gives way to them.
@@ -62,15 +60,24 @@ def concerns_of(incident: Incident, features: Mapping[str, FeatureSettings]) -> 
     }
 
 
-def _of_harm(harm: Harm, settings: FeatureSettings) -> Concern | None:
-    if harm.kind == "silence":
-        return Concern(harm.feature, settings, (), HALF_SILENT * harm.limit, harm)
-    away_at = harm.seen - NEAR_TOP * harm.limit if harm.kind == "exhaustion" else CALM * harm.limit
-    return Concern(harm.feature, settings, settings.blame, away_at, harm) if settings.blame else None
+def way_of(finding: Harm | Lead) -> int:
+    """1 for a rise, and −1 for a fall."""
+    is_fall = finding.kind == "silence" if isinstance(finding, Harm) else finding.seen < finding.expected
+    return -1 if is_fall else 1
 
 
-def _of_lead(lead: Lead, settings: FeatureSettings) -> Concern | None:
-    away_at = lead.expected + AWAY * (lead.seen - lead.expected)
-    if lead.seen < lead.expected:
-        return Concern(lead.feature, settings, (), away_at)
-    return Concern(lead.feature, settings, settings.blame, away_at) if settings.blame else None
+def away_at(finding: Harm | Lead) -> float:
+    """The feature's value from which it is part of the incident."""
+    if isinstance(finding, Lead):
+        return finding.expected + AWAY * (finding.seen - finding.expected)
+    if finding.kind == "exhaustion":
+        return finding.seen - NEAR_TOP * finding.limit
+    return (HALF_SILENT if finding.kind == "silence" else CALM) * finding.limit
+
+
+def _concern(finding: Harm | Lead, settings: FeatureSettings) -> Concern | None:
+    resources = () if way_of(finding) < 0 else settings.blame or None
+    harm = finding if isinstance(finding, Harm) else None
+    return (
+        None if resources is None else Concern(finding.feature, settings, resources, away_at(finding), harm)
+    )

@@ -21,6 +21,7 @@ COMMANDS = {
     "run": "watch this host and serve the results",
     "check-config": "validate a config and print the effective settings",
     "status": "show a running agent's verdict and recent incidents",
+    "incident": "list the incidents, tell one, or say that it was expected",
     "maintenance": "pause verdicts and learning for a while",
     "relearn": "forget what was learned about some features, or all",
     "reload": "make a running agent read its config again, and fail if it refuses",

@@ -18,7 +18,8 @@ def run(arguments: argparse.Namespace) -> int:
     from agent.config.settings import Config
     from agent.config.writer import dump
     from agent.features.featureset import FeatureSet
-    from agent.offline.inspect.histograms import as_json, as_lines, as_page
+    from agent.offline.inspect.histograms import as_json, as_lines
+    from agent.offline.inspect.page import inspection_page
     from agent.offline.inspect.shapes import profiles
     from agent.store.files import replacing
 
@@ -38,13 +39,13 @@ def run(arguments: argparse.Namespace) -> int:
     config = dump(Config(features=changes), unless_as_in=Config()) if changes else ""
     summary = f"{len(history):,} rows of {len(found):,} feature(s)"
     summary += f"; the shapes are those of {sampled:,} rows drawn at random" * (sampled < len(history))
+    advice = f"# For the config:\n{config.rstrip()}" if config else "No transform needs changing."
     if arguments.report:
         with replacing(arguments.report) as file:
-            file.write(as_page(f"Features of {history.source}", summary, found).encode())
+            file.write(inspection_page(history.source, summary, advice, found).encode())
     if arguments.json:
         described = {profile.name: as_json(profile) for profile in found}
         print(json.dumps({"rows": len(history), "features": described, "config": config}, indent=2))
     else:
-        advice = f"# For the config:\n{config.rstrip()}" if config else "No transform needs changing."
         print(summary, "", *as_lines(found), advice, sep="\n")
     return 0

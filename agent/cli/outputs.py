@@ -15,8 +15,15 @@ from agent.store.state_file import is_state
 INPUTS = ("input", "config", "labels", "train", "validation", "test", "initial_state")
 CREDENTIALS = ("bearer_token_file", "password_file", "ca_file")
 # Each with how the files begin that it writes.
-OUTPUTS = {"output": b"timestamp,anomaly,", "report": b"<!doctype html>", "save_state": b"PK"}
+OUTPUTS = {
+    "output": b"timestamp,anomaly,",
+    "report": b"<!doctype html>",
+    "save_state": b"PK",
+    "csv": b"timestamp,",
+    "export_labels": b"start,end,",
+}
 AGENTS_STATES = "state.*zip"  # With its copies.
+AGENTS_RECORDS = ("expected.json", "incidents/*")
 
 
 def check_outputs(arguments: argparse.Namespace) -> None:
@@ -29,7 +36,7 @@ def check_outputs(arguments: argparse.Namespace) -> None:
     for name in given.keys() & OUTPUTS:
         path, option = given[name], f"--{name.replace('_', '-')}"
         if str(path) == "-":
-            if name != "output":
+            if name in ("report", "save_state"):
                 raise UserError(f"{option} needs a file; it cannot go to standard output")
             continue
         if path.is_dir() or not path.parent.is_dir():
@@ -50,6 +57,11 @@ def _what_it_would_destroy(name: str, path: Path, others: list[Path], is_piped: 
         return "is in use here"
     if any(file.match(AGENTS_STATES) and file.with_name(SOCKET_FILE).exists() for file in (path, target)):
         return "is an agent's own state; save another file, and give that to `run --initial-state`"
+    if any(
+        target.match(own) and (target.parents[own.count("/")] / SOCKET_FILE).exists()
+        for own in AGENTS_RECORDS
+    ):
+        return "is among an agent's own records"
     if not path.exists():
         return None
 

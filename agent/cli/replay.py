@@ -22,7 +22,6 @@ def run(arguments: argparse.Namespace) -> int:
     from agent.offline.evaluate.evaluation import judgements
     from agent.offline.replay.narration import Narrator
     from agent.offline.replay.output import VerdictWriter
-    from agent.offline.replay.report import Report
     from agent.offline.training import learned
     from agent.store.files import replacing
     from agent.store.state_file import save_state
@@ -32,7 +31,11 @@ def run(arguments: argparse.Namespace) -> int:
     pipeline, zone = inputs.pipeline(history), inputs.config.timezone
     piped = str(arguments.output) == "-"
     narrator = Narrator(history, zone, sys.stderr if piped else sys.stdout)
-    report = Report(history, zone) if arguments.report else None
+    report = None
+    if arguments.report:
+        from agent.offline.replay.report import Report
+
+        report = Report(history, pipeline)
     listeners = [narrator.add, *([report.add] if report else [])]
     with ExitStack() as stack:
         if arguments.output:

@@ -5,16 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from agent.cli.asking import DEFAULT_URL, full_url, get
 from agent.errors import UserError
 from agent.runtime.control import UnreachableError, call
-from agent.web.settings import DEFAULT_LISTEN
 
-DEFAULT_URL = f"http://{DEFAULT_LISTEN}"
 # As monitoring plugins have them: OK, warning, critical, unknown.
 EXIT_CODES = {"normal": 0, "warming_up": 0, "maintenance": 0, "anomaly": 1, "warning": 1, "critical": 2}
 UNKNOWN = 3
-TIMEOUT_SECONDS = 10
-MAX_REPLY_BYTES = 2**24
 MAX_LENGTH, MAX_DEPTH = 4096, 8  # Of a document's strings and lists, and of its nesting.
 
 
@@ -60,19 +57,10 @@ def _ask(folder: Path | None) -> Any:
 
 def _fetch(url: str) -> Any:
     from agent.sources.bounded_json import load_json
-    from agent.sources.http_get import GetError, HttpClient
 
-    url = f"{'' if '://' in url else 'http://'}{url.rstrip('/')}"
-    if "@" in url:
-        raise UserError("--url takes no password; on the agent's host, `sudo hostsigma status` needs none")
-    try:
-        answer = HttpClient(url, TIMEOUT_SECONDS, MAX_REPLY_BYTES).get("/api/status", {})
-    except GetError as error:
-        raise UserError(f"{url}: {error}") from None
-    if answer.status != 200:
-        raise UserError(f"{url}: {answer.complaint()}")
+    body = get(url := full_url(url), "/api/status")
     with suppress(LookupError, RecursionError, TypeError, ValueError):
-        report = load_json(answer.body)
+        report = load_json(body)
         has_lists = all(
             isinstance(report[key], list) for key in ("features", "incidents", "problems", "rules")
         )

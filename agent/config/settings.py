@@ -15,7 +15,13 @@ class StateSettings:
 
 
 @dataclass(frozen=True)
+class IncidentsSettings:
+    max_megabytes: Annotated[float, Range(2, 100_000)] = 50  # For all their records together.
+
+
+@dataclass(frozen=True)
 class Config(PipelineSettings):
     sampling: SamplingSettings = field(default_factory=SamplingSettings)
     web: WebSettings = field(default_factory=WebSettings)
     state: StateSettings = field(default_factory=StateSettings)
+    incidents: IncidentsSettings = field(default_factory=IncidentsSettings)

@@ -19,6 +19,8 @@ from agent.daemon.caretaker import Caretaker
 from agent.daemon.judging.monitor import Monitor
 from agent.daemon.outputs.metrics import Health, families
 from agent.daemon.outputs.report import status_report, with_history
+from agent.daemon.outputs.routes import incident_routes
+from agent.daemon.records.desk import Desk
 from agent.daemon.storage.checkpoints import Checkpoints
 from agent.daemon.storage.folder import StateFolder
 from agent.daemon.storage.handover import hand_over, take_over
@@ -27,6 +29,7 @@ from agent.daemon.storage.startup import starting_state
 from agent.durations import format_duration
 from agent.errors import SHORTAGES, ConfigError
 from agent.frame import Frame
+from agent.pages import STATIC
 from agent.pipeline import State
 from agent.runtime.control import Commands
 from agent.runtime.reloads import Reloads
@@ -37,7 +40,7 @@ from agent.runtime.systemd import notify
 from agent.sources.host.sampler import HostSampler
 from agent.store.checks import try_out
 from agent.web.exposition import metrics_route
-from agent.web.routes import STATIC, Routes, health_routes, json_route, page_routes
+from agent.web.routes import Routes, health_routes, json_route, page_routes
 from agent.web.server import Server
 
 # Waking numpy costs the same for one row as for five, so rows are judged in blocks.
@@ -78,7 +81,11 @@ class Agent:
         first = Frame(np.array([round(time.time(), 3)]), np.array([values]), self._names)
         state = starting_state(config, self._folder, saved, initial, first)
         self._checkpoints = Checkpoints(self._folder, config.state.save_interval)
-        self._monitor = Monitor(config, state, first, self._folder.maintenance_left(), self._checkpoints)
+        self._desk = desk = Desk(folder, config)
+        state, pause_for = desk.resume(state, first), self._folder.maintenance_left()
+        self._monitor = Monitor(
+            config, state, first, pause_for, self._checkpoints, desk.keeper, desk.expected
+        )
         if self._folder.awaits_save:
             self._checkpoints.save(self._monitor.state(), wait=FIRST_SAVE_SECONDS)
         commands: Commands = {
@@ -86,8 +93,9 @@ class Agent:
             "maintenance": self._pause,
             "relearn": self._relearn,
             "reload": self._reloads.request,
+            **desk.commands(self._monitor.expect),
         }
-        self._caretaker = Caretaker(self._checkpoints, self._monitor, commands)
+        self._caretaker = Caretaker(self._checkpoints, self._monitor, commands, desk.answers)
         if recorder:
             recorder.add(first)
 
@@ -153,6 +161,7 @@ class Agent:
             self._sampler.close()
             self._sampler = HostSampler(config.sampling, known=self._names)
         self._config, self._checkpoints.interval = config, config.state.save_interval
+        self._desk.reconfigure(config)
         self._advise()
 
     def _advise(self) -> None:
@@ -183,17 +192,32 @@ class Agent:
             self._folder.load_succeeded,
             self._folder.save_succeeded,
             not (self._recorder and self._recorder.is_failing),
+            not self._desk.shelf.is_failing,
+            not self._desk.answers.problem,
         )
 
     def _status(self) -> dict[str, Any]:
         return status_report(self._monitor.snapshot(), self._health(), self._schedule.is_ticking())
 
+    def _page(self) -> str:
+        from agent.daemon.outputs.page import host_page  # Only once someone looks, as it takes memory.
+
+        now = self._monitor.snapshot()
+        report = status_report(now, self._health(), self._schedule.is_ticking())
+        return host_page(report, now.incidents, self._desk.keeper.history(), now.config.timezone)
+
+    def _title(self) -> str:
+        from agent.daemon.outputs.page import title_of
+
+        return title_of(self._status())
+
     def _routes(self) -> Routes:
         return {
             "/metrics": metrics_route(lambda: families(self._monitor.snapshot(), self._health())),
             "/api/status": json_route(self._status),
-            "/api/history": json_route(lambda: with_history(self._status(), self._monitor.history())),
-            **page_routes(STATIC / "host.html"),
+            "/api/history": json_route(lambda: with_history(self._status(), self._desk.keeper.history())),
+            **page_routes(self._page, self._title, STATIC),
+            **incident_routes(lambda: self._desk.library),
             # The first sample is taken before anything is served.
             **health_routes(is_healthy=self._schedule.is_ticking, is_ready=self._schedule.is_ticking),
         }

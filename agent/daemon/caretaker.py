@@ -6,6 +6,7 @@ import os
 import signal
 
 from agent.daemon.judging.monitor import Monitor
+from agent.daemon.records.answers import Answers
 from agent.daemon.storage.checkpoints import Checkpoints
 from agent.daemon.storage.handover import is_made_by_systemd
 from agent.errors import UserError, cause_of
@@ -17,8 +18,10 @@ log = logging.getLogger(__name__)
 
 
 class Caretaker:
-    def __init__(self, checkpoints: Checkpoints, monitor: Monitor, commands: Commands) -> None:
-        self.wants_restart = False
+    def __init__(
+        self, checkpoints: Checkpoints, monitor: Monitor, commands: Commands, answers: Answers
+    ) -> None:
+        self.wants_restart, self._answers = False, answers
         self._folder, self._worker, self._monitor = checkpoints.folder, checkpoints.worker, monitor
         self._socket, self._turns = ControlSocket(self._folder.path, commands), itertools.count(1)
         self._has_complained = False
@@ -43,6 +46,7 @@ class Caretaker:
             log.warning("the control socket in %s is open again", self._folder.path)
             self._monitor.save()
             self._folder.note_maintenance(self._monitor.snapshot().maintenance_end)
+            self._answers.restore()
 
     def _open(self) -> bool:
         try:

@@ -26,6 +26,7 @@ class Poller:
 
     def __init__(self, config: FleetConfig) -> None:
         self._settings, self._queries = config.fleet, FleetQueries(config)
+        self.url = config.fleet.prometheus.url
         for warning in advice(config.as_for_one_host(), self._queries.features.columns):
             log.warning("%s", warning)
         self._tracker: PeerTracker | None = None

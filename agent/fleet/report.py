@@ -11,6 +11,7 @@ from agent.fleet.tracker import Peer
 from agent.web.exposition import Family
 
 PAGE_HOSTS = 50  # Besides the flagged ones.
+MOST_MISSING = 500
 PEER = ("peer_group", "peer_instance")
 
 
@@ -71,20 +72,22 @@ def _peer_families(ranked: Sequence[Peer]) -> Iterator[Family]:
         yield Family(f"hostsigma_peer_feature_{part}", text, values, (*PEER, "feature"), tuple(leads))
 
 
-def status_report(poll: Snapshot, health: Health) -> dict[str, Any]:
+def status_report(poll: Snapshot, health: Health, prometheus: str) -> dict[str, Any]:
     flagged = sum(peer.flagged for peer in poll.peers)
     return {
         "version": __version__,
         "time": time.time(),
+        "prometheus": prometheus,
         "status": _status(poll, health),
         "last_success_time": poll.time or None,
         "health": asdict(health),
         "groups": [asdict(group) for group in poll.groups],
         "hosts": [
             {"group": p.group, "host": p.host, "score": p.score, "flagged_since": p.flagged_since}
-            | {"leads": [asdict(lead) for lead in p.leads]}
+            | {"leads": [asdict(lead) for lead in p.leads], "leads_time": p.leads_time}
             for p in _shown(poll, health)[: flagged + PAGE_HOSTS]
         ],
+        "missing": [{"group": p.group, "host": p.host} for p in poll.peers if p.missed_polls][:MOST_MISSING],
     }
 
 

@@ -6,13 +6,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from agent import __version__
 from agent.errors import ConfigError, UserError
+from agent.fleet.page import fleet_page, title_of
 from agent.fleet.poller import Poller, Snapshot
 from agent.fleet.report import Health, families, status_report
 from agent.fleet.settings import FleetConfig
 from agent.frame import rows_in
+from agent.pages import STATIC
 from agent.runtime.control import ControlSocket
 from agent.runtime.reloads import Reloads
 from agent.runtime.schedule import Schedule
@@ -21,7 +24,7 @@ from agent.runtime.systemd import notify
 from agent.runtime.worker import Worker
 from agent.schema import MINUTE
 from agent.web.exposition import metrics_route
-from agent.web.routes import STATIC, Routes, health_routes, json_route, page_routes
+from agent.web.routes import Routes, health_routes, json_route, page_routes
 from agent.web.server import Server
 
 LONGEST_BACK_OFF = OVERDUE_AFTER = 5 * MINUTE
@@ -98,11 +101,14 @@ class FleetService:
             health = replace(health, error=health.error or "the poll is overdue, as Prometheus is slow")
         return last, health
 
+    def _status(self) -> dict[str, Any]:
+        return status_report(*self._state(), self._poller.url)
+
     def _routes(self) -> Routes:
         return {
             "/metrics": metrics_route(lambda: families(*self._state())),
-            "/api/status": json_route(lambda: status_report(*self._state())),
-            **page_routes(STATIC / "fleet.html"),
+            "/api/status": json_route(self._status),
+            **page_routes(lambda: fleet_page(self._status()), lambda: title_of(self._status()), STATIC),
             **health_routes(is_healthy=self._schedule.is_ticking, is_ready=lambda: self._last.time > 0),
         }
 

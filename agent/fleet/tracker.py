@@ -39,6 +39,7 @@ class Peer:
     contrary_polls: int = 0  # In a row, whose score spoke against its flag as it is.
     unjudged_polls: int = 0
     missed_polls: int = 0
+    leads_time: float | None = None
 
     @property
     def flagged(self) -> bool:
@@ -92,7 +93,8 @@ def _judged(peer: Peer, comparison: Comparison, row: int, time: float, settings:
     if contrary >= rows_in(settings.hold if peer.flagged else settings.sustain, settings.interval):
         since, contrary = None if peer.flagged else time, 0
     leads = _leads(comparison, row) if score > 1 else () if since is None else peer.leads
-    return Peer(peer.group, peer.host, score, since, leads, contrary)
+    leads_time = time if score > 1 else peer.leads_time if leads else None
+    return Peer(peer.group, peer.host, score, since, leads, contrary, leads_time=leads_time)
 
 
 def _leads(comparison: Comparison, row: int) -> tuple[Difference, ...]:

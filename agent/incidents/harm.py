@@ -23,13 +23,14 @@ class Harm:
 
     def __str__(self) -> str:
         against = {"exhaustion": " of", "silence": ", usually over"}.get(self.kind, ", limit")
-        return f"{self._headline()} ({self.feature} {figure(self.seen)}{against} {figure(self.limit)})"
+        return f"{self.headline} ({self.feature} {figure(self.seen)}{against} {figure(self.limit)})"
 
     def has_stayed(self, level: float, seconds: float) -> bool:
         """Whether it has ended only by becoming the new normal, as silence alone can."""
         return self.kind == "silence" and level < (self.limit if seconds >= DAY else 2 * self.seen)
 
-    def _headline(self) -> str:
+    @property
+    def headline(self) -> str:
         subject, is_, has = self.subject, *(("was", "had") if self.ended else ("is", "has"))
         match self.kind:
             case "exhaustion" if self.seconds_left is None:

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from enum import IntEnum
 from typing import Any, Literal
 
+from agent.durations import format_duration
 from agent.incidents.cause import Cause
 from agent.incidents.harm import Harm
 from agent.text import figure
@@ -11,6 +12,8 @@ from agent.text import figure
 # "dismissed": its end was not seen, through maintenance, relearning, muting, an outage or missing values.
 Outcome = Literal["recovered", "accepted", "dismissed", "rebooted"]
 EventKind = Literal["opened", "joined", "escalated", "blamed", "closed"]
+MAX_LEADS = 10
+CRASH = "the host went down without a shutdown"
 
 
 class Tier(IntEnum):
@@ -60,6 +63,7 @@ class Incident:
     warning: bool = False  # Like `critical`, whether it ever was.
     harms: tuple[Harm, ...] = ()  # Those that last first, and the gravest first.
     causes: tuple[Cause, ...] = ()  # Likewise. `processes` are those of the services among them.
+    like: int | None = None  # The incident that was called expected, for whose sake this one is no ticket.
 
     @property
     def tier(self) -> Tier:
@@ -79,8 +83,29 @@ class Incident:
         first = self.causes[0] if self.causes else None
         return first.service if first and first.service and (first.feature,) == self.features[:1] else None
 
-    def explain(self, first: str | None = None) -> str:
+    @property
+    def silent_features(self) -> tuple[str, ...]:
+        return tuple(harm.feature for harm in self.harms if harm.kind == "silence" and not harm.ended)
+
+    @property
+    def course(self) -> str:
+        if self.end is None:
+            return "still open"
+        return (
+            f"{self.outcome} after {format_duration(round(self.end - self.start))}"
+            if self.features
+            else "rebooted"
+        )
+
+    def finding(self, feature: str) -> Harm | Lead:
+        """Of one of its features."""
+        findings: list[Harm | Lead] = [*self.harms, *self.leads]
+        return next(finding for finding in findings if finding.feature == feature)
+
+    def explain(self, first: str | None = None, most: int = 3) -> str:
         """It leads with the feature `first`. Names are as the outside gave them, so escape the result."""
+        if self.outcome == "rebooted" and not self.features:
+            return CRASH
         texts = {lead.feature: str(lead) for lead in self.leads} | {h.feature: str(h) for h in self.harms}
         # Several features may show the same harm, and one of them is enough.
         same = {harm.feature: (harm.kind, harm.subject) for harm in self.harms}
@@ -89,7 +114,7 @@ class Incident:
             chosen.setdefault(same.get(name, name), [texts[name]])
         for cause in self.causes:  # Each follows what it explains.
             chosen.get(same.get(cause.feature, cause.feature), []).append(str(cause))
-        parts = [text for told in list(chosen.values())[:3] for text in told[:3]]
+        parts = [text for told in list(chosen.values())[:most] for text in told[:3]]
         if self.warning and not self.harms:
             parts[:1] = [f"an unexplained change: {part}" for part in parts[:1]]
         if not self.causes:  # 0.1.0 knew only the largest process.
@@ -98,6 +123,15 @@ class Incident:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
+
+    def to_document(self) -> dict[str, Any]:
+        """For users, with its sentences."""
+        return self.to_json() | {
+            "harms": [asdict(harm) | {"text": str(harm)} for harm in self.harms],
+            "causes": [asdict(cause) | {"who": cause.who, "text": str(cause)} for cause in self.causes],
+            "culprit": self.culprit,
+            "explanation": self.explain(),
+        }
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Incident":
@@ -120,3 +154,15 @@ class Event:
     incident: Incident
     tier: Tier = Tier.NONE  # As of this moment.
     feature: str | None = None  # What the news is about.
+
+    @property
+    def headline(self) -> str:
+        """As in "incident 4 became critical"."""
+        tier = self.tier.name.lower()
+        return {
+            "opened": f"opened as {tier}" if self.tier > Tier.ANOMALY else "opened",
+            "joined": "spread",
+            "escalated": f"became {tier}",
+            "blamed": "has a culprit",
+            "closed": f"ended as {self.incident.course}",
+        }[self.kind]

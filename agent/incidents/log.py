@@ -6,6 +6,7 @@ from typing import Any
 
 from agent.incidents.harm import Harm
 from agent.incidents.incident import Event, EventKind, Incident, Outcome, Tier
+from agent.incidents.likeness import is_like
 
 KEPT_INCIDENTS = 100
 
@@ -13,6 +14,7 @@ KEPT_INCIDENTS = 100
 class IncidentLog:
     def __init__(self, incidents: Iterable[Incident] = ()) -> None:
         self.incidents = list(incidents)  # Oldest first; only the last can be open.
+        self.expected: tuple[Incident, ...] = ()  # Those that the operator has called so.
         self._events: list[Event] = []
 
     @property
@@ -28,6 +30,11 @@ class IncidentLog:
         incident = Incident(self.total + 1, time, 0, False, (), ())
         self.incidents = [*self.incidents[1 - KEPT_INCIDENTS :], incident]
 
+    def adopt(self, incident: Incident) -> None:
+        """As it was recorded elsewhere, in place of what is known of it here."""
+        earlier = [each for each in self.incidents if each.number < incident.number]
+        self.incidents = [*earlier[1 - KEPT_INCIDENTS :], incident]
+
     def revise(self, **changes: Any) -> None:
         self.incidents[-1] = replace(self.incidents[-1], **changes)
 
@@ -42,6 +49,14 @@ class IncidentLog:
         ]
         ended = sorted((replace(harm, ended=True) for harm in earlier.values()), key=lambda h: not h.critical)
         self.revise(harms=(*lasting, *ended))
+
+    def is_expected(self) -> bool:
+        """Whether the open incident's surprise is the like of an expected one, which it then names."""
+        incident = self.incidents[-1]
+        like = next((each.number for each in self.expected if is_like(incident, each)), None)
+        if like != incident.like:
+            self.revise(like=like)
+        return like is not None
 
     def close(self, time: float, outcome: Outcome) -> None:
         if incident := self.current:

@@ -36,10 +36,14 @@ def own_folder() -> Path:
     return (base if base.is_absolute() else Path.home() / ".local/state") / "hostsigma"
 
 
+def folders_to_ask(given: Path | None) -> list[Path]:
+    """Without a folder, the installed service's, and then that of the user's own agent."""
+    return [given] if given else list(dict.fromkeys([SERVICE_FOLDER, own_folder()]))
+
+
 def call(folder: Path | None, command: str, **arguments: object) -> Any:
-    """Without a folder, asks the installed service, or else the user's own agent."""
     causes = []
-    for candidate in [folder] if folder else dict.fromkeys([SERVICE_FOLDER, own_folder()]):
+    for candidate in folders_to_ask(folder):
         with socket.socket(socket.AF_UNIX) as line:
             line.settimeout(REPLY_SECONDS)
             try:

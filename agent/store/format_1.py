@@ -80,6 +80,7 @@ def _harm(arrays: dict[str, Any]) -> dict[str, Any]:
     timeline |= {"lows": hours * np.nan, "hour": local_hour, "ticks_this_hour": 0, "hour_is_spoiled": False}
     return {f"verdict.harm.timeline.{name}": np.array(value) for name, value in timeline.items()} | {
         "verdict.harm.findings": np.full((6, week.shape[1]), np.nan),
+        "verdict.harm.excused": np.full(week.shape[1], np.nan),
         "verdict.harm.last_time": arrays[OLD + "last_time"],
     }
 

@@ -75,14 +75,19 @@ def _unpack(archive: zipfile.ZipFile) -> State:
         raise ValueError(f"it has format {header['format']}, and this version reads formats 1 to {FORMAT}")
     arrays = {name: _array(archive.read(f"{name}.npy")) for name in header["arrays"]}
     header, arrays = migrated(header, arrays)
-    incidents = tuple(Incident.from_json(incident) for incident in header["incidents"])
+    incidents = incidents_from(header["incidents"])
     step, features = header["step"], header["features"]
     if not (_is_a(step, float) and step > 0 and _is_a((*features, *features.values()), tuple[str, ...])):
         raise ValueError("its step or its features are malformed")
-    if not _is_a(incidents, tuple[Incident, ...]):
-        raise ValueError("an incident is malformed")
     ledger = None if header.get("ledger") is None else _ledger(header["ledger"], archive)
     return State(float(step), features, arrays, incidents, str(header.get("origin", "")), ledger)
+
+
+def incidents_from(documents: list[dict[str, Any]]) -> tuple[Incident, ...]:
+    incidents = tuple(map(Incident.from_json, documents))
+    if not _is_a(incidents, tuple[Incident, ...]):
+        raise ValueError("an incident is malformed")
+    return incidents
 
 
 def _ledger(keys: list[list[str]], archive: zipfile.ZipFile) -> Ledger:

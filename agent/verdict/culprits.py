@@ -10,13 +10,12 @@ import numpy as np
 
 from agent.features.featureset import FeatureSet
 from agent.frame import Array, Mask
-from agent.incidents.incident import Lead
+from agent.incidents.incident import MAX_LEADS, Lead
 from agent.saved import per_feature
 from agent.verdict.blame import Blame
 from agent.verdict.surprise.band import BAND_LOUDNESS
 from agent.verdict.surprise.evidence import AUDIBLE, evidence_of
 
-MAX_LEADS = 10
 BACK = 0.5  # A feature is back once it has returned by this share of the way.
 
 

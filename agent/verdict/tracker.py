@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from agent.frame import Array, Mask, Rows
-from agent.incidents.incident import Outcome, Tier
+from agent.incidents.incident import MAX_LEADS, Outcome, Tier
 from agent.incidents.lifetime import Lifetime
 from agent.incidents.log import IncidentLog
 from agent.rules.ruleset import PendingRules
 from agent.saved import nested, per_feature
 from agent.verdict.blame import Blame, Blamer
 from agent.verdict.context import VerdictContext
-from agent.verdict.culprits import MAX_LEADS, Culprits
+from agent.verdict.culprits import Culprits
 from agent.verdict.harm.assessor import Harms
 from agent.verdict.lasting import LastingSurprise
 from agent.verdict.result import VerdictResult
@@ -96,6 +96,11 @@ class Tracker:
         self.culprits.let_go()
         self.lasting.begin(time)
 
+    def accept(self, time: float) -> None:
+        """End the incident, and take the levels that it has reached as the usual ones."""
+        self.accepted[self.culprits.members] = 1
+        self.log.close(time, "accepted")
+
     def take_accepted(self) -> Mask:
         accepted, self.accepted = self.accepted > 0, np.zeros(len(self.accepted))
         return accepted
@@ -131,6 +136,7 @@ class Tracker:
         if harms or (score > 1 and not culprits.are_back(level)):
             self.lifetime.last_felt = time
         is_ticket = self.lasting.is_ticket(time - self.lifetime.last_felt)
+        is_ticket = is_ticket and not harms and not self.log.is_expected()
         tier = self.grader.grade(time, before, harms, is_ticket, newcomer)
         if self.lifetime.is_over:
             self._close(time, level, is_surprising=score > 1)

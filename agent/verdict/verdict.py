@@ -1,6 +1,6 @@
 """The verdict: harm, surprise and any rules that the user counts in, turned into incidents."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -81,6 +81,16 @@ class Verdict:
 
     def drop_muted(self, time: float) -> None:
         self.tracker.drop_muted(time, self.assessor.standing(is_paused=False))
+
+    def excuse(self, features: Iterable[str], time: float) -> None:
+        """The silence of these features is meant."""
+        had_harms = self.assessor.standing(is_paused=False)
+        self.assessor.excuse(features)
+        if had_harms and not (harms := self.assessor.standing(is_paused=False)):
+            self.scorer.forget_recent()
+            self.tracker.accept(time)
+        elif had_harms and self.log.current:
+            self.log.note_harms(harms)
 
     def learn(self) -> None:
         """End the run."""

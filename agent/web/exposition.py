@@ -5,14 +5,13 @@ and a scrape only fills in the numbers, which takes a tenth of the time.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from email.message import Message
 from functools import lru_cache
 from typing import NamedTuple
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.exposition import choose_encoder
 
-from agent.web.routes import Response, Route
+from agent.web.routes import Request, Response, Route
 
 
 class Family(NamedTuple):
@@ -26,8 +25,8 @@ class Family(NamedTuple):
 
 
 def metrics_route(collect: Callable[[], Iterable[Family]]) -> Route:
-    def answer(headers: Message) -> Response:
-        return encode(list(collect()), headers.get("Accept", ""))
+    def answer(request: Request) -> Response:
+        return encode(list(collect()), request.headers.get("Accept", ""))
 
     return Route(answer, "scrapers")
 

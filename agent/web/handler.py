@@ -13,7 +13,7 @@ from prometheus_client.exposition import gzip_accepted
 from agent.web.access import Access
 from agent.web.connections import Connections
 from agent.web.locality import is_local
-from agent.web.routes import Response, Routes
+from agent.web.routes import Request, Response, Routes
 
 MAX_REQUEST_BYTES = 16 * 1024
 SMALLEST_COMPRESSED = 1024
@@ -91,8 +91,9 @@ class Handler(BaseHTTPRequestHandler):
         """Strangers do not get to fill the journal."""
 
     def _answer(self) -> Response:
-        access, route = self.server.access, self.server.routes.get(self.path.partition("?")[0])
-        if not route:
+        access, routes, path = self.server.access, self.server.routes, self.path.partition("?")[0]
+        folder, _, name = path.rpartition("/")
+        if not (route := routes.get(path) or routes.get(f"{folder}/*")):
             return _refusal(HTTPStatus.NOT_FOUND)
         if isinstance(self.connection, ssl.SSLSocket) and not access.admits_certificate(self.connection):
             return _refusal(HTTPStatus.FORBIDDEN, "The client certificate is not among client_allowed_sans.")
@@ -103,9 +104,9 @@ class Handler(BaseHTTPRequestHandler):
             return _refusal(HTTPStatus.FORBIDDEN, _ONLY_METRICS)
         self.server.connections.mark_active(self.connection)
         try:
-            return route.answer(self.headers)
+            return route.answer(Request(name, self.headers))
         except Exception:
-            log.exception("could not answer a request for %s", self.path.partition("?")[0])
+            log.exception("could not answer a request for %s", path)
             return _refusal(HTTPStatus.INTERNAL_SERVER_ERROR)
 
     def _is_local(self) -> bool:
@@ -117,6 +118,8 @@ class Handler(BaseHTTPRequestHandler):
         head = (
             f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: {response.content_type}\r\n{_ALWAYS}"
         )
+        if response.file_name:
+            head += f'Content-Disposition: attachment; filename="{response.file_name}"\r\n'
         if status == HTTPStatus.UNAUTHORIZED:
             head += f"WWW-Authenticate: {self.server.access.challenge}\r\n"
         elif status == HTTPStatus.METHOD_NOT_ALLOWED:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from email.message import Message
 from http import HTTPStatus
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
-STATIC = Path(__file__).with_name("static")
-_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 @dataclass(frozen=True)
@@ -17,34 +16,47 @@ class Response:
     body: bytes
     content_type: str = "text/plain; charset=utf-8"
     status: HTTPStatus = HTTPStatus.OK
+    file_name: str = ""  # With one, a browser saves it.
+
+
+class Request(NamedTuple):
+    name: str  # The last part of its path.
+    headers: Message
 
 
 @dataclass(frozen=True)
 class Route:
-    answer: Callable[[Message], Response]  # Is given the request's headers, on the connection's thread.
+    answer: Callable[[Request], Response]  # On the connection's thread.
     # "scrapers" need the password if there is one. "operators" must be authenticated, or else on this host.
     audience: Literal["anyone", "scrapers", "operators"] = "operators"
 
 
-Routes = Mapping[str, Route]
+Routes = Mapping[str, Route]  # By path. One that ends in /* takes any name there.
+
+
+def json_response(document: object) -> Response:
+    return Response(json.dumps(document, allow_nan=False, separators=(",", ":")).encode(), "application/json")
+
+
+def html_response(page: str) -> Response:
+    return Response(page.encode(), "text/html; charset=utf-8")
 
 
 def json_route(document: Callable[[], object]) -> Route:
-    def answer(_: Message) -> Response:
-        text = json.dumps(document(), allow_nan=False, separators=(",", ":"))
-        return Response(text.encode(), "application/json")
-
-    return Route(answer)
+    return Route(lambda _: json_response(document()))
 
 
-def file_route(path: Path) -> Route:
-    return Route(lambda _: Response(path.read_bytes(), f"{_TYPES[path.suffix]}; charset=utf-8"))
+def page_routes(page: Callable[[], str], title: Callable[[], str], static: Path) -> Routes:
+    """`title` is for a page in a tab that is out of view."""
 
+    def file_route(path: Path) -> Route:
+        return Route(lambda _: Response(path.read_bytes(), f"{_TYPES[path.suffix]}; charset=utf-8"))
 
-def page_routes(page: Path) -> Routes:
-    """`page` at the root, and under /static the script of the same name and the files that pages share."""
-    files = [page.with_suffix(".js"), STATIC / "page.js", STATIC / "style.css", STATIC / "icon.svg"]
-    return {"/": file_route(page)} | {f"/static/{path.name}": file_route(path) for path in files}
+    return {
+        "/": Route(lambda _: html_response(page())),
+        "/title": Route(lambda _: Response(title().encode(errors="backslashreplace"))),
+        **{f"/static/{path.name}": file_route(path) for path in static.iterdir() if path.suffix in _TYPES},
+    }
 
 
 def health_routes(is_healthy: Callable[[], bool], is_ready: Callable[[], bool]) -> Routes:

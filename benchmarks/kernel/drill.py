@@ -41,6 +41,7 @@ RESULTS = ("samples.csv", "events.json", "polls.jsonl", "journal.txt", "commands
 MINUTES = {
     "quiet": (12, "before the first event"),
     "exhaustion": (10, "until memory or the disk should run out"),
+    "reset": (10, "until the machine is reset without a sync"),
     "sustained": (8, "for each fault that must last to count"),
     "sudden": (2, "for each fault that counts at once"),
     "calm": (1.5, "after each event"),

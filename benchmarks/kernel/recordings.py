@@ -15,6 +15,8 @@ def keep(output: Path, folder: Path) -> None:
     kept = json.loads(index.read_text()) if index.exists() else {}
     folder.mkdir(parents=True, exist_ok=True)
     for event in json.loads((output / "events.json").read_text()):
+        if "record" in event:  # A reset has cut its samples short.
+            continue
         start = event["start"]
         short = [
             ",".join([f"{float(time) - start:.1f}", *(value and f"{float(value):.4g}" for value in values)])

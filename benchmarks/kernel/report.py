@@ -45,6 +45,22 @@ def _misnamed(culprit: str, poll: dict, journal: list[str], start: float) -> dic
     }
 
 
+def _forgotten(record: dict, crash: float, culprit: str | None) -> dict[str, bool]:
+    """After a reset."""
+    times = [float(line.partition(",")[0]) for line in record["csv"].splitlines()[1:]]
+    lost = crash - max((time for time in times if time <= crash), default=0)
+    print(f"    the record ends {lost:.0f} s before the reset")
+    return {
+        "over a minute is lost": lost > 60,
+        "the reset is not told": not all(
+            "without a shutdown" in record[output] for output in ("text", "page")
+        ),
+        "no curve is drawn": not (record["story"]["curves"] and 'class="curve" d="M' in record["page"]),
+        "the record names another": record["story"]["culprit"] != culprit,
+        "the culprit is not told": not all((culprit or "") in record[output] for output in ("text", "page")),
+    }
+
+
 def _row(event: dict, polls: list[dict], times: list[float], journal: list[str]) -> bool:
     start, crash = event["start"], event["crash"]
     expected = SCENARIOS[event["name"]].tiers if event["name"] in SCENARIOS else HARMLESS
@@ -65,6 +81,8 @@ def _row(event: dict, polls: list[dict], times: list[float], journal: list[str])
         misses["a bystander came first for a while"] = any(
             not culprit or culprit not in other for other in others
         )
+    if "record" in event:
+        misses |= _forgotten(event["record"], crash, SCENARIOS[event["name"]].culprit)
     miss = next((cause for cause, applies in misses.items() if applies), None)
     gaps = [b - a for a, b in pairwise(times) if start < b <= event["calm_end"]]
     print(

@@ -10,7 +10,7 @@ NOBODY = ""
 
 @dataclass(frozen=True)
 class Scenario:
-    """`harmless` ends with its command; `exhaustion` too, by the crash; the others are undone on time."""
+    """`harmless` ends with its command, `exhaustion` by the crash, and `reset` by one. Others are undone."""
 
     group: str
     tiers: tuple[str, ...]
@@ -69,6 +69,8 @@ SCENARIOS = {
     "backup": Scenario("harmless", HARMLESS, _BACKUP),
     "reboot": Scenario("harmless", HARMLESS, "systemctl reboot; sleep infinity"),
     "leak": Scenario("exhaustion", PAGE, _hog("cache", "leak $LENGTH") + _MAY_DIE, culprit="cache.service"),
+    "leak-to-reset": Scenario("reset", PAGE, _hog("cache", "leak $LENGTH"), culprit="cache.service"),
+    "calm-reset": Scenario("reset", HARMLESS, "true"),
     "service-leak": Scenario(
         "exhaustion",
         PAGE,

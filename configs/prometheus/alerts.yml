@@ -1,5 +1,6 @@
 # Alerts for hosts that run hostsigma. They assume a job whose name contains "hostsigma", scraped and
-# evaluated at least every 2 minutes. The external label `runbook` makes the links lead to your copy.
+# evaluated at least every 2 minutes. The external label `runbook` makes the links lead to your copy, and
+# `page`, such as "https://%s", says how an instance's own page is reached.
 groups:
   - name: hostsigma-verdict
     rules:
@@ -150,7 +151,10 @@ groups:
               {{- "" }}Top process by {{ .Labels.resource }}: {{ .Labels.process }}
               {{- with .Labels.unit }} in {{ . }}{{ end }}, {{ humanizePercentage .Value }}.{{ "\n" }}
             {{- end }}
-            {{- range print "hostsigma_incident_number" $then | query }}Incident {{ printf "%.0f" .Value }} in `hostsigma status` and the log.{{ end }}
+            {{- range print "hostsigma_incident_number" $then | query }}
+              {{- printf (or $externalLabels.page "http://%s") $labels.instance }}/incidents/{{ printf "%.0f" .Value }}
+              {{- "" }} has its record, as has `hostsigma incident {{ printf "%.0f" .Value }}` on the host.
+            {{- end }}
           runbook_url: '{{ or $externalLabels.runbook "docs/runbook.md" }}#hostsigmaanomaly'
 
       # In maintenance too: the agent then raises this only for what is about to run out.

@@ -4,7 +4,7 @@ evaluation_interval: 1m
 tests:
   - name: a lasting surprise explains itself, outlasts a missed scrape, and resolves
     interval: 1m
-    external_labels: {runbook: "https://wiki.example.com/runbook"}
+    external_labels: {runbook: "https://wiki.example.com/runbook", page: "https://%s:19973"}
     input_series:
       - {series: 'hostsigma_anomaly_warning{job="hostsigma",instance="a"}', values: 0x4 1x9 stale 1 0x9}
       - {series: 'hostsigma_incident_number{job="hostsigma",instance="a"}', values: _x5 1234567x9 stale 1234567 stale}
@@ -28,7 +28,7 @@ tests:
                 a"%s\:bytes reached 25M, expected 1.2k.
                 cpu_busy_ratio reached 0.951, expected 0.12.
                 Top process by cpu: xz in backup.service, 80%.
-                Incident 1234567 in `hostsigma status` and the log.
+                https://a:19973/incidents/1234567 has its record, as has `hostsigma incident 1234567` on the host.
               runbook_url: https://wiki.example.com/runbook#hostsigmaanomaly
       - {eval_time: 15m, alertname: HostsigmaAnomaly, exp_alerts: *ticket}
       - {eval_time: 15m, alertname: HostsigmaAnomalyCritical}
@@ -57,7 +57,7 @@ tests:
               description: |-
                 The host does not answer. This is the last that it told.
                 Critical: memory runs out in about 11 min (memory_used_ratio 0.89 of 1).
-                Incident 7 in `hostsigma status` and the log.
+                http://a/incidents/7 has its record, as has `hostsigma incident 7` on the host.
               runbook_url: docs/runbook.md#hostsigmaanomalycritical
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})

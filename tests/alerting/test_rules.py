@@ -82,7 +82,8 @@ def case_of(harms):
         "exp_labels": {"job": "hostsigma", "instance": "a", "severity": "critical"},
         "exp_annotations": {
             "summary": f"a: {sentence(harms[0]).rpartition(' (')[0]} (incident 7)",
-            "description": "".join(lines) + "Incident 7 in `hostsigma status` and the log.",
+            "description": "".join(lines)
+            + "http://a/incidents/7 has its record, as has `hostsigma incident 7` on the host.",
             "runbook_url": "docs/runbook.md#hostsigmaanomalycritical",
         },
     }

@@ -30,8 +30,8 @@ class Stage:
         return {"sampling": places | dict(sampling), "features": real | dict(features), **keys}
 
     @contextmanager
-    def agent(self, *flags, launcher=(), **keys):
-        self.elapsed, self.offset = 0, 0
+    def agent(self, *flags, launcher=(), set_clock_by=0, **keys):
+        self.elapsed, self.offset = 0, set_clock_by
         self._order()
         launcher = [*launcher, sys.executable, Path(__file__).with_name("timewarp.py")]
         env = {"TIMEWARP": str(self.folder / "clock")}

@@ -49,7 +49,7 @@ def test_90_days_with_10000_interfaces_leave_memory_state_and_series_flat(tmp_pa
         return Config(sampling=SamplingSettings(interval=3 * HOUR, network=network, **places))
 
     monkeypatch.setattr("agent.sources.host.columns.MAX_DEVICES", 8)  # Reached at once either way.
-    monkeypatch.setattr("agent.daemon.judging.curves.KEPT_POINTS", 60)
+    monkeypatch.setattr("agent.daemon.records.recent.KEPT_POINTS", 60)
     world, sizes = Simulation(tmp_path, monkeypatch, configure), []
     for day in range(90):
         for name in (names := [f"veth{day}x{number}" for number in range(112)]):
@@ -77,7 +77,7 @@ def test_endless_containers_leave_memory_state_and_series_flat(tmp_path, monkeyp
     monkeypatch.setattr("agent.sources.host.columns.MAX_DEVICES", 8)
     monkeypatch.setattr("agent.accounting.ledger.MOST_SERVICES", 8)
     monkeypatch.setattr("agent.accounting.ledger.SPARE_COLUMNS", 8)
-    monkeypatch.setattr("agent.daemon.judging.curves.KEPT_POINTS", 60)
+    monkeypatch.setattr("agent.daemon.records.recent.KEPT_POINTS", 60)
     tree, sizes = FakeCgroups(tmp_path / "host/sys"), []
     world = Simulation(tmp_path, monkeypatch, lambda **at: Config(sampling=SamplingSettings(HOUR, **at)))
     for hour in range(600):

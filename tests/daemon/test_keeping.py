@@ -117,7 +117,7 @@ def test_an_incident_on_a_host_without_threads_costs_nothing_that_was_learned(st
     assert not list(agent.state_dir.glob("*unusable*"))
 
 
-@pytest.mark.parametrize("how", ["rm -r $0", "rm $0/*", "rm $0/state.zip", "mv $0 $0.old"])
+@pytest.mark.parametrize("how", ["rm -r $0", "rm -r $0/*", "rm $0/state.zip", "mv $0 $0.old"])
 def test_a_deleted_folder_comes_back_with_its_socket_its_lock_and_the_maintenance(stage, how):
     with stage.agent() as agent:
         stage.advance(WARM)

@@ -1,26 +1,14 @@
 """The status page in Chromium."""
 
+import re
+
 import numpy as np
 import pytest
+from selenium.webdriver import Keys
 
 from tests.daemon.stage import MEMORY, MOUNT, WARM
+from tests.pages.looking import assert_fit_for_use
 from tests.programs import chromium, wait_until
-
-# The least contrast of any text in <main>, by WCAG's formula. A canvas blends the backgrounds behind it.
-LEAST_CONTRAST = """
-const pen = document.createElement("canvas").getContext("2d", {willReadFrequently: true});
-function luminance(colours) {
-  for (pen.fillStyle of colours) pen.fillRect(0, 0, 1, 1);
-  const linear = (c) => (c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4);
-  const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((byte) => linear(byte / 255));
-  return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
-}
-const behind = (node) => node ? [...behind(node.parentElement), getComputedStyle(node).backgroundColor] : [];
-return Math.min(...[...document.querySelectorAll("main :is(p, b, span, li, h3, td)")].map((node) => {
-  const ratio = luminance(behind(node)) / luminance([getComputedStyle(node).color]);
-  return Math.max(ratio, 1 / ratio);
-}));
-"""
 
 
 @pytest.fixture
@@ -46,34 +34,63 @@ def test_the_page_follows_an_incident_and_shows_names_as_text(stage, browser):
 
         stage.open_incident()
         wait_until(lambda: f"pid {pid}" in text("#verdict"), "the page to refresh itself")
-        assert f"{MEMORY} 90% usually" in text("#verdict")
+        assert f"{MEMORY} peaked at 90% usually" in text("#verdict")
         assert text("#features .feature:first-child h3") == MEMORY
         assert value("document.querySelector('#features .band').getBBox().height") > 0
         assert text("#incidents .process b").startswith("<img src=x>")
         assert f"{MOUNT}:filesystem_used_ratio" in text("main")
         assert value("document.querySelectorAll('main img').length") == 0
-        assert browser.get_log("browser") == []
         loaded = value("performance.getEntriesByType('resource').map((entry) => entry.name)")
-        assert {url.partition("/static")[0].partition("/api")[0] for url in loaded} == {agent.url}
+        assert all(url.startswith(f"{agent.url}/") for url in loaded)
 
-        phone = {"width": 340, "height": 700, "deviceScaleFactor": 1, "mobile": True}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
-        assert value("document.documentElement.scrollWidth") == 340
-        backgrounds = set()
-        for scheme in ("light", "dark"):
-            media = {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
-            browser.execute_cdp_cmd("Emulation.setEmulatedMedia", media)
-            backgrounds.add(value("getComputedStyle(document.body).backgroundColor"))
-        assert len(backgrounds) == 2
+        assert_fit_for_use(browser)
+        assert "down" not in text("#rules")
+
+        stage.use_memory(0.6)
+        stage.advance(10)
+        wait_until(lambda: "now 60%" in text("#verdict"), "the present value beside the peak")
+        assert "peaked at 90%" in text("#verdict")
+
+        value("Object.defineProperty(document, 'hidden', {value: true, configurable: true})")
+        stage.use_memory(0.25)
+        stage.advance(600)
+        come_into_view()
+        wait_until(lambda: browser.title.startswith("Normal"), "the title of a tab that is out of view")
+        assert text("#verdict .word") == "Anomaly"
 
     come_into_view()
-    wait_until(lambda: "does not answer" in text("#unreachable"))
+    wait_until(lambda: browser.title.startswith("No answer"))
+    assert "does not answer" in text("#unreachable")
+    assert_fit_for_use(browser, errors="ERR_CONNECTION_REFUSED")
 
-    value(
-        "Object.defineProperty(document, 'hidden', {value: true}), window.fetch = () => window.asked = true"
-    )
-    come_into_view()
-    assert value("window.asked") is None
+
+def test_a_chart_gives_its_values_by_keyboard_and_touch_and_keeps_them_through_a_refresh(stage, browser):
+    def readout():
+        return browser.execute_script("return document.querySelector('.read .readout')?.textContent")
+
+    with stage.agent(timezone="Asia/Tokyo") as agent:
+        stage.advance(WARM)
+        browser.get(agent.url)
+        chart = browser.find_element("css selector", f"[data-key={MEMORY}] .chart")
+        labels = [label.text for label in chart.find_elements("css selector", "text")]
+        assert {"20%", "30%"} < set(labels)
+        assert sum(bool(re.fullmatch(r"\d\d:\d\d", label)) for label in labels) >= 1
+        chart.send_keys(Keys.END, Keys.LEFT, Keys.LEFT)
+        assert re.fullmatch(r"25% at \d\d:\d\d:\d\d JST", chosen := readout())
+
+        stage.use_memory(0.9)
+        stage.advance(90)
+        wait_until(lambda: browser.title.startswith("Anomaly"))
+        assert browser.find_element("css selector", ".feature .chart") == chart  # It has moved to the front.
+        assert (browser.switch_to.active_element, readout()) == (chart, chosen)
+
+        chart.send_keys(Keys.HOME)
+        browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", chart)
+        box = browser.execute_script("return arguments[0].getBoundingClientRect()", chart)
+        finger = {"x": box["right"] - 10, "y": box["top"] + 30}
+        for kind, points in (("touchStart", [finger]), ("touchEnd", [])):
+            browser.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        wait_until(lambda: readout().startswith("90% at"))
 
 
 def test_a_leak_is_told_first_at_each_tier_and_in_maintenance(stage, browser):
@@ -85,12 +102,8 @@ def test_a_leak_is_told_first_at_each_tier_and_in_maintenance(stage, browser):
     def look(word):
         browser.get(agent.url)
         assert wait_until(lambda: text("#verdict .word")) == word
-        for scheme in ("dark", "light"):
-            media = {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
-            browser.execute_cdp_cmd("Emulation.setEmulatedMedia", media)
-            assert browser.execute_script(LEAST_CONTRAST) >= 4.5, (word, scheme)
+        assert_fit_for_use(browser, widths=[360])
         colours.add(browser.execute_script("return getComputedStyle(document.querySelector('.word')).color"))
-        assert browser.get_log("browser") == []
 
     def leak_until(tier):
         while agent.status()["status"] != tier:
@@ -111,7 +124,8 @@ def test_a_leak_is_told_first_at_each_tier_and_in_maintenance(stage, browser):
             leak_until(tier)
             sentence = agent.status()["incidents"][0]["harms"][0]["text"]
             assert sentence.startswith("<img src=x> (RAM) runs out in about")
-            assert text("#verdict li") == text(f"#incidents .{tier} li") == sentence
+            assert sentence.startswith(text("#verdict li b") + " (")
+            assert text("#verdict li b") == text(f"#incidents .{tier} li b")
             assert text(f"#features .{tier}:first-child:has(.limit):has(.episode) .pill") == "exhaustion"
         assert len(colours) == 4
 

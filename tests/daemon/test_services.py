@@ -37,13 +37,13 @@ def test_a_service_at_its_limit_is_named_and_only_as_openly_as_processes_are(sta
     recording = stage.folder / "samples.csv"
     with stage.agent("--record", recording, web={"export_process_names": is_exported}) as agent:
         leak_to_the_limit(stage, tree)
-        metrics, history = (fetch(f"{agent.url}/{path}").decode() for path in ("metrics", "api/history"))
+        metrics, page = (fetch(f"{agent.url}/{path}").decode() for path in ("metrics", ""))
         told = [
             wait_until(lambda: "became critical" in agent.log and agent.log),
             agent.command("status").stdout,
         ]
         agent.stop()
-    for text in (*told, verdict_on_page(history)):
+    for text in (*told, verdict_on_page(page)):
         assert f"{NAME}'s memory runs out in about" in text
         assert f"{NAME} grew by" in text
     assert "service_memory_used_ratio" in recording.read_text()
@@ -82,4 +82,4 @@ def test_a_reboot_is_shown(stage):
         stage.advance(30)
         assert "the host rebooted at" in agent.log
         assert "Only harm is judged for 9m" in agent.command("status").stdout
-        assert "Rebooted at" in verdict_on_page(fetch(f"{agent.url}/api/history").decode())
+        assert "Rebooted at" in verdict_on_page(fetch(f"{agent.url}/").decode())

@@ -13,7 +13,7 @@ from pathlib import Path
 
 ORDERS, DONE = Path(os.environ["TIMEWARP"]), Path(os.environ["TIMEWARP"] + ".done")
 real_select, start = select.select, time.time()
-elapsed = offset = 0.0
+elapsed, offset = 0.0, float(ORDERS.read_text().split()[1])
 
 
 def wait(readers, writers, errors, seconds):

@@ -12,10 +12,12 @@ from agent.fleet.report import families, status_report
 from agent.fleet.service import FleetService
 from agent.fleet.settings import FleetConfig, FleetSettings
 from agent.sources.prometheus.client import PrometheusSettings
+from agent.text import printable
 from agent.web.settings import ServerSettings
 from tests.agents import hostsigma
 from tests.alerting.shipped import ROOT
 from tests.fleet.running import fleet_config, running_fleet
+from tests.pages.looking import assert_fit_for_use
 from tests.programs import chromium, free_port, wait_until
 
 FLAG = 'hostsigma_peer_anomaly{peer_group="job=web",peer_instance="0"}'
@@ -88,7 +90,7 @@ def test_an_old_answer_is_no_all_clear(stand_in, age, status):
     with service._server:
         service._poll(time.time() - age)
         state = service._state()
-    assert status_report(*state)["status"] == status
+    assert status_report(*state, "")["status"] == status
     assert [family.values for family in families(*state) if family.name == SEEING] == [[status == "normal"]]
 
 
@@ -111,15 +113,15 @@ def test_only_a_partial_answer_is_dropped(stand_in, remarks, status):
     """Checked against VictoriaMetrics's query_range_response.qtpl, and `infos` in Prometheus's schema."""
     stand_in.reply = answer(ALL_GOOD, **remarks)
     with (service := poll_once(stand_in))._server:
-        assert status_report(*service._state())["status"] == status
+        assert service._status()["status"] == status
 
 
 def test_hosts_that_cannot_be_seen_are_not_shown_as_fine(stand_in):
     with (service := poll_once(stand_in))._server:
-        assert len(status_report(*service._state())["hosts"]) == 10
+        assert len(service._status()["hosts"]) == 10
         stand_in.reply = ""
         state = poll_once(stand_in, service)._state()
-    assert [(host["host"], host["score"]) for host in status_report(*state)["hosts"]] == [("0", None)]
+    assert [(host["host"], host["score"]) for host in status_report(*state, "")["hosts"]] == [("0", None)]
     flags = next(families(*state))
     assert (flags.series, flags.values) == ((("job=web", "0"),), [True])
 
@@ -158,11 +160,19 @@ def test_the_page_ranks_the_hosts_and_shows_names_as_text(stand_in, tmp_path):
     with running_fleet(tmp_path, fleet_config(stand_in.url, **QUICK)) as fleet, chromium() as browser:
         fleet.wait_for(SEEING)
         browser.get(fleet.url)
-        cards = wait_until(lambda: browser.find_elements("css selector", "#outliers .row b"), "the outliers")
-        assert [card.get_attribute("textContent") for card in cards] == [name(1), name(0)]
-        assert "cpu_busy_ratio 90% peers 20%" in browser.find_element("id", "outliers").text
-        assert len(browser.find_elements("css selector", "#hosts tr")) == 10
-        assert browser.find_elements("css selector", "main img") == browser.get_log("browser") == []
+        cards = wait_until(lambda: browser.find_elements("css selector", ".outlier .row b"), "the outliers")
+        assert [card.get_attribute("textContent") for card in cards] == [printable(name(n)) for n in (1, 0)]
+        assert "cpu_busy_ratio 90% peers 20%" in browser.find_element("css selector", ".outlier").text
+        assert len(browser.find_elements("css selector", "#hosts tr:has(td)")) == 10
+        assert stand_in.url in browser.find_element("id", "verdict").text
+
+        stand_in.reply = answer(ALL_GOOD, lambda i: {"job": "<b>", "instance": name(i + 2)})
+        missing = wait_until(
+            lambda: browser.find_elements("css selector", "#missing li"), "the missing hosts"
+        )
+        assert sorted(each.text for each in missing) == [f"{printable(name(n))} job=<b>" for n in (0, 1)]
+        assert "When it was last odd, at" in browser.find_element("css selector", ".outlier").text
+        assert_fit_for_use(browser)
         assert "\x1b" not in fleet.log
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from agent.cli import status
+from agent.cli import asking
 
 OK = b"HTTP/1.1 200 OK\r\n"
 CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"
@@ -53,7 +53,7 @@ def test_the_timeout_covers_the_whole_answer(cli, stage):
 
 
 def test_status_has_a_timeout_too(cli, monkeypatch):
-    monkeypatch.setattr(status, "TIMEOUT_SECONDS", 0.5, raising=False)
+    monkeypatch.setattr(asking, "TIMEOUT_SECONDS", 0.5, raising=False)
     with dripping(*DRIPS["header"]) as url:
         assert "no whole answer within 0.5s" in cli("status", "--url", url, status=3).err
 

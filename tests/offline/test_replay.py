@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from selenium import webdriver
+from selenium.webdriver import Keys
 
 from agent.offline.inputs.loading import Reading, read_file
 from agent.pipeline import Pipeline, PipelineSettings
@@ -13,7 +13,8 @@ from agent.store.state_file import load_state
 from benchmarks.sample_history import NAMES, write_history
 from tests.agents import HOSTSIGMA
 from tests.offline.conftest import ROWS, STEP, rows_of
-from tests.programs import need
+from tests.pages.looking import assert_fit_for_use
+from tests.programs import chromium
 
 
 def test_the_output_is_what_the_pipeline_says(cli, server):
@@ -127,21 +128,31 @@ def test_a_columns_name_stays_text(cli, hostile):
     assert "=<" not in starts
 
 
-def test_the_pages_draw_in_a_browser(cli, hostile, tmp_path):
-    cli("replay", hostile, "--report", "replay.html")
-    cli("inspect", hostile, "--report", "inspect.html")
-    options = webdriver.ChromeOptions()
-    options.binary_location = need("chromium")
-    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking"):
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(need("chromedriver"))) as browser:
+def test_the_pages_are_whole_without_scripts(cli, hostile, tmp_path):
+    told = cli("replay", hostile, "--report", "replay.html").out
+    advice = cli("inspect", hostile, "--report", "inspect.html").out.partition("# For the config:")[2]
+    with chromium() as browser:
+
+        def texts(selector):
+            return [element.text for element in browser.find_elements("css selector", selector)]
+
         for name, marks in {
-            "replay": [".seen", ".band", ".incident", "td"],
             "inspect": [".bar", ".chosen"],
+            "replay": [".curve", ".band", ".episode"],
         }.items():
             browser.get((tmp_path / f"{name}.html").as_uri())
-            assert "=<img src=x>" in browser.find_element("tag name", "body").text
-            assert not browser.find_elements("css selector", "img, script, link")
+            assert "=<img src=x>" in texts("body")[0]
+            assert not texts("img, script, link")
             for mark in marks:
                 assert browser.find_element("css selector", mark).size["width"] > 0
-        assert browser.get_log("browser") == []
+            assert_fit_for_use(browser)
+            assert name == "replay" or advice.strip() in texts("pre")[0] != ""
+
+        tiers = [["anomaly", "warning", "critical"].index(text) for text in texts(".listing .pill")]
+        assert tiers == sorted(tiers, reverse=True)
+        assert f"{len(tiers)} incident(s)" in told
+        worst = browser.find_element("css selector", ".story")
+        assert texts(".listing a")[0].startswith(worst.get_attribute("id").replace("incident-", "#"))
+        assert worst.find_element("tag name", "h3").text in texts(".listing li")[0]
+        worst.find_element("tag name", "summary").send_keys(Keys.ENTER)
+        assert len([cell for cell in texts(".story td") if cell]) > 30

@@ -58,7 +58,7 @@ def test_example_prints_from_a_wheel(tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
         assert {name.split("/")[0].split("-")[0] for name in archive.namelist()} == {"agent", "hostsigma"}
-        assert "agent/web/static/host.html" in archive.namelist()
+        assert "agent/pages/static/style.css" in archive.namelist()
     for name, path in examples().items():
         # -S leaves out site-packages, and with it the checkout.
         printed = succeed(sys.executable, "-S", "-m", "agent", "example", name, cwd=tmp_path / "site")

@@ -170,6 +170,9 @@ def test_on_every_interface_another_address_gets_only_metrics_and_health(tmp_pat
             return int(subprocess.check_output([*inside, f"{script}; print(c.getresponse().status)"]))
 
         paths = {"/metrics": 200, "/-/ready": 200, "/": 403, "/api/status": 403, "/api/history": 403}
+        paths |= dict.fromkeys(
+            ["/title", "/incidents", "/incidents/1", "/incidents/1.csv", "/api/incidents/1"], 403
+        )
         assert {path: status_of("192.0.2.1", path) for path in paths} == paths
         assert status_of("127.0.0.1", "/api/status") == 200
 

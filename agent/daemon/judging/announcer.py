@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterable
 from functools import partial
 
-from agent.durations import format_duration
 from agent.incidents.incident import Event, Incident, Tier
 from agent.runtime.worker import Worker
 
@@ -26,10 +25,10 @@ class Announcer:
             if not self._worker.submit(partial(_log, event)):
                 _log(event)
 
-    def follow(self, incident: Incident, time: float) -> None:
+    def new_culprit(self, incident: Incident, time: float) -> list[Event]:
         """A culprit may show only later, or change, without any other news."""
-        if self._note(incident) and len(self._told) <= MOST_SERVICES_TOLD:
-            self.announce([Event("blamed", time, incident)])
+        is_news = self._note(incident) and len(self._told) <= MOST_SERVICES_TOLD
+        return [Event("blamed", time, incident)] if is_news else []
 
     def finish(self) -> None:
         self._worker.finish(timeout=3)
@@ -47,15 +46,6 @@ class Announcer:
 
 def _log(event: Event) -> None:
     incident = event.incident
-    if event.kind == "closed":
-        lasted = format_duration(round(max(0, event.time - incident.start)))
-        fate = f"{incident.outcome} after {lasted}"
-        log.info("incident %d ended as %s: %s", incident.number, fate, incident.explain())
-        return
-    tier = event.tier.name.lower()
-    opened = f"opened as {tier}" if event.tier > Tier.ANOMALY else "opened"
-    changes = {"opened": opened, "joined": "spread", "escalated": f"became {tier}", "blamed": "has a culprit"}
     level = logging.ERROR if event.tier == Tier.CRITICAL else logging.WARNING
-    log.log(
-        level, "incident %d %s: %s", incident.number, changes[event.kind], incident.explain(event.feature)
-    )
+    level = logging.INFO if event.kind == "closed" else level
+    log.log(level, "incident %d %s: %s", incident.number, event.headline, incident.explain(event.feature))

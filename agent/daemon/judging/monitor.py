@@ -12,9 +12,9 @@ from agent.config.scalars import nearest
 from agent.config.settings import Config
 from agent.daemon.judging.accountant import Accountant
 from agent.daemon.judging.announcer import Announcer
-from agent.daemon.judging.curves import Point, RecentCurves
 from agent.daemon.judging.fitter import BackgroundFitter
 from agent.daemon.judging.held_flags import HeldFlags, Key
+from agent.daemon.records.keeper import Keeper
 from agent.daemon.storage.checkpoints import Checkpoints
 from agent.daemon.storage.copies import Reason
 from agent.durations import format_duration
@@ -71,11 +71,14 @@ class Monitor:
         first: Frame,
         pause_for: float = 0,
         checkpoints: Checkpoints | None = None,
+        keeper: Keeper | None = None,
+        expected: tuple[Incident, ...] = (),
     ) -> None:
         self._config, self._fitter, self._checkpoints = config, BackgroundFitter(), checkpoints
         self._pipeline = Pipeline(config, config.sampling.interval, state, self._fitter)
-        self._lock = threading.Lock()
-        self._flags, self._curves = HeldFlags(), RecentCurves()
+        self._lock, self._expected = threading.Lock(), expected
+        self._pipeline.expect(expected, first.times.item(0))
+        self._flags, self._keeper = HeldFlags(), keeper or Keeper(config.sampling.interval)
         self._unread: list[tuple[EarlyJudgement, float, float]] = []
         self._announcer = Announcer()
         self._accountant = Accountant(state.ledger if state else None)
@@ -110,7 +113,13 @@ class Monitor:
                 self._incidents_opened += sum(event.kind == "opened" for event in events)
                 self._announce(events)
             if incident := self._pipeline.open_incident:
-                self._announcer.follow(incident, frame.times.item(-1))
+                self._announcer.announce(
+                    blamed := self._announcer.new_culprit(incident, frame.times.item(-1))
+                )
+                events = [*events, *blamed]
+            self._keeper.add(
+                latest, self._pipeline.feature_settings, incident, self._accountant.ledger, events
+            )
             was_warming, self._is_warming = self._is_warming, self._pipeline.warmup_left > 0
             if is_warm_now := was_warming and not self._is_warming:
                 log.info("the warm-up is over")
@@ -137,11 +146,6 @@ class Monitor:
                 self._pipeline.rebooted_at,
             )
 
-    def history(self) -> list[Point]:
-        with self._lock:
-            self._catch_up()
-            return list(self._curves.points)
-
     def state(self) -> State:
         with self._lock:
             return self._state()
@@ -158,6 +162,7 @@ class Monitor:
             self._config = config
             self._pipeline = Pipeline(config, config.sampling.interval, state, self._fitter)
             self._pipeline.paused = paused
+            self._pipeline.expect(self._expected, time.time())
             features = self._pipeline.features_for(self._frame.names).settings
             judged = {name for name, feature in features.items() if feature.mode == "judge"}
             self._drop_features(set(self._names) - judged)
@@ -168,7 +173,7 @@ class Monitor:
             self._paused_until, self._pipeline.paused = time.monotonic() + seconds, seconds > 0
             if not self._pipeline.paused:
                 return None
-            self._announce(self._pipeline.dismiss(time.time()))
+            self._interrupt(self._pipeline.dismiss(time.time()))
             self._catch_up()
             stays_open = self._pipeline.open_incident is not None
             self._flags.lower(lambda key: key[0] == "rule" or not stays_open)
@@ -191,6 +196,17 @@ class Monitor:
             self._drop_features(set(chosen))
             return chosen
 
+    def expect(self, expected: tuple[Incident, ...]) -> None:
+        with self._lock:
+            self._expected = expected
+            ended = self._pipeline.expect(expected, time.time())
+            self._interrupt(ended)
+            self._catch_up()
+            if ended:
+                self._flags.lower(lambda key: key[0] != "rule")
+            else:
+                self._save()
+
     def start_afresh(self) -> None:
         """Unlike `relearn`, this touches nothing that was learned, so it works whatever that holds."""
         with self._lock:
@@ -204,6 +220,7 @@ class Monitor:
 
     def finish(self) -> None:
         self._announcer.finish()
+        self._keeper.finish()
 
     def _with_causes(self, latest: EarlyJudgement, services: Services) -> list[Event]:
         """Keeps the account, and gives the events as they read once the open incident has its causes."""
@@ -243,13 +260,17 @@ class Monitor:
             self._save(SAVE_PATIENCE)
         self._announcer.announce(events)
 
+    def _interrupt(self, events: list[Event]) -> None:
+        """A command has ended an incident, between two blocks."""
+        self._announce(events)
+        self._keeper.note(events)
+
     def _catch_up(self) -> None:
         """Run the rules for the blocks that wait, and take in their results."""
         unread, self._unread = self._unread, []
         for early, judged_at, hold in unread:
             self._latest = early.run_rules()
             self._flags.observe(self._latest, judged_at, hold)
-            self._curves.add(self._latest)
 
     def _learned(self) -> _Learned:
         pipeline = self._pipeline
@@ -260,7 +281,7 @@ class Monitor:
         self._catch_up()
         self._flags.lower(lambda key: key[-1] in features)
         if dismissal:
-            self._announce(dismissal)
+            self._interrupt(dismissal)
             self._flags.lower(lambda key: key[0] != "rule")
         elif self._checkpoints and self._checkpoints.folder.awaits_save:
             self._save(SAVE_PATIENCE)

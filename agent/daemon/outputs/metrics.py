@@ -30,6 +30,8 @@ class Health:
     state_loaded: bool
     state_saved: bool
     recording_written: bool = True
+    records_written: bool = True
+    answers_loaded: bool = True
 
 
 def is_blind(now: Snapshot, health: Health) -> bool:
@@ -217,5 +219,6 @@ def _agent(now: Snapshot, health: Health) -> Iterator[Family]:
     yield _one("state_last_load_successful", "0 if the saved state could not be used.", health.state_loaded)
     yield _one("state_last_save_successful", "0 while the state cannot be saved.", health.state_saved)
     yield _one("recording_successful", "0 while --record loses samples.", health.recording_written)
+    yield _one("records_last_write_successful", "0 while incidents cannot be kept.", health.records_written)
     versions = ((__version__, python_version()),)
     yield Family("hostsigma_build_info", "Always 1.", (1,), ("version", "python_version"), versions)

@@ -3,21 +3,21 @@
 import math
 import socket
 import time
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from agent import __version__
-from agent.daemon.judging.curves import CURVES, Point, curves_of
 from agent.daemon.judging.monitor import Snapshot
 from agent.daemon.outputs.metrics import Health, is_blind
 from agent.frame import Array
-from agent.incidents.incident import Incident, Tier
+from agent.incidents.incident import Tier
+from agent.record.curves import LOW, Curves
 from agent.verdict.boots import SETTLING
 
 MAX_CHARTS = 60
+CURVES = ("min", "max", "lower", "upper")
 
 
 def status_report(now: Snapshot, health: Health, is_ticking: bool) -> dict[str, Any]:
@@ -43,16 +43,18 @@ def status_report(now: Snapshot, health: Health, is_ticking: bool) -> dict[str, 
             | {"score": _number(score)}
             for rule, score in scores.items()
         ],
-        "incidents": [_incident(incident) for incident in reversed(now.incidents)],
+        "incidents": [incident.to_document() for incident in reversed(now.incidents)],
     }
 
 
-def with_history(report: dict[str, Any], points: Sequence[Point]) -> dict[str, Any]:
+def with_history(report: dict[str, Any], history: Curves) -> dict[str, Any]:
     """Adds the recent past of the strangest features."""
-    names = tuple(feature["name"] for feature in report["features"][:MAX_CHARTS])
-    tables = zip(names, curves_of(points, names), strict=True)
-    curves = {name: dict(zip(CURVES, _rounded(table), strict=True)) for name, table in tables}
-    return report | {"history": {"times": [point.time for point in points], "features": curves}}
+    shown = history.only(feature["name"] for feature in report["features"][:MAX_CHARTS])
+    curves = {
+        name: dict(zip(CURVES, _rounded(table), strict=True))
+        for name, table in zip(shown.names, shown.table[LOW:].astype(float).transpose(2, 0, 1), strict=True)
+    }
+    return report | {"history": {"times": history.times.tolist(), "features": curves}}
 
 
 def _rounded(curves: Array) -> list[list[float | None]]:
@@ -61,17 +63,6 @@ def _rounded(curves: Array) -> list[list[float | None]]:
     size = (np.ptp(known) or abs(known[0])) if len(known) else 0
     rounded = curves.round(4 - math.floor(math.log10(size))) if size else curves
     return [[value if math.isfinite(value) else None for value in curve] for curve in rounded.tolist()]
-
-
-def _incident(incident: Incident) -> dict[str, Any]:
-    harms = [asdict(harm) | {"text": str(harm)} for harm in incident.harms]
-    causes = [asdict(cause) | {"who": cause.who, "text": str(cause)} for cause in incident.causes]
-    return incident.to_json() | {
-        "harms": harms,
-        "causes": causes,
-        "culprit": incident.culprit,
-        "explanation": incident.explain(),
-    }
 
 
 def _status(now: Snapshot, health: Health) -> str:
@@ -114,6 +105,8 @@ def _problems(health: Health) -> list[str]:
         "The last reload failed, so the earlier config is still in use.": health.config_reloaded,
         "The saved state could not be used, so learning started afresh.": health.state_loaded,
         "The state cannot be saved.": health.state_saved,
+        "The incidents' records cannot be written.": health.records_written,
+        "The list of expected incidents cannot be used, so none is.": health.answers_loaded,
         "Samples are missing from the recording.": health.recording_written,
     }
     faults |= {f"The {name} collector is failing.": works for name, works in health.collectors.items()}

@@ -18,6 +18,7 @@ from agent.sources.table.times import LOCAL_TIME_NOTE, TimeError, TimeReader, lo
 from agent.sources.text import open_text, source_name
 
 _EDGES = {"start": r"(start|begin|from)", "end": r"(end|stop|to|until)"}
+_YES, _NO = ("yes", "y", "true", "1"), ("no", "n", "false", "0", "")
 _EDGE_NAME = r"(incident[ _]?)?{}(ed|s)?([ _-]?(at|ts|date|time|datetime|timestamp))?( ?[\[(].*[\])])?"
 
 
@@ -83,6 +84,7 @@ def read_spans(path: Path, options: TableOptions) -> Array:
         rows: list[Row] = []
         while (chunk := lines.take())[1]:
             rows += lines.rows(*chunk)
+    rows = _without_expected(rows, lines)
     edges = [_places(lines, edge) for edge in _EDGES]
     cells = [" ".join(row[p] for p in places if p < len(row)).strip() for _, row in rows for places in edges]
     # The input's format settles only day or month first here; incidents are often typed in another way.
@@ -100,6 +102,18 @@ def read_spans(path: Path, options: TableOptions) -> Array:
     if clock.saw_local_time and not options.timezone:
         tell(f"{lines.name}: {LOCAL_TIME_NOTE}")
     return np.unique(spans, axis=0)
+
+
+def _without_expected(rows: list[Row], lines: Lines) -> list[Row]:
+    """Those that `hostsigma incident` marks as expected were no incidents."""
+    names = [name.lower() for name in column_names(lines.header)]
+    if "expected" not in names:
+        return rows
+    answers = [(row, "".join(row[1][names.index("expected") :][:1]).strip().lower()) for row in rows]
+    for (line, _), answer in answers:
+        if answer not in _YES + _NO:
+            raise lines.error(line, f"`expected` is {answer[:40]!r}; use yes or no")
+    return [row for row, answer in answers if answer in _NO]
 
 
 def _places(lines: Lines, edge: str) -> list[int]:

@@ -1,4 +1,4 @@
-"""The profiles of `inspect` for the terminal, as a page and as JSON."""
+"""The profiles of `inspect` for the terminal and as JSON."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,11 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from agent.offline.inspect.shapes import BINS, Profile, Shape
-from agent.offline.page import page, text
-from agent.text import figure, printable
-
-BLOCKS = " ▁▂▃▄▅▆▇█"
+from agent.offline.inspect.shapes import Profile
+from agent.text import BLOCKS, figure, printable
 
 
 def describe(profile: Profile) -> str:
@@ -44,17 +41,6 @@ def as_lines(profiles: Sequence[Profile]) -> Iterator[str]:
         yield ""
 
 
-def as_page(title: str, summary: str, profiles: Sequence[Profile]) -> str:
-    body = [f"<p>{text(summary)}</p>"]
-    for profile in profiles:
-        figures = "".join(_figure(shape, shape is profile.recommended) for shape in profile.shapes)
-        body.append(
-            f"<h2>{text(profile.name)}</h2><p>{text(describe(profile))}</p>"
-            f'<div class="shapes">{figures}</div>'
-        )
-    return page(title, body)
-
-
 def as_json(profile: Profile) -> dict[str, Any]:
     known = not math.isnan(profile.low)
     return {
@@ -74,17 +60,3 @@ def as_json(profile: Profile) -> dict[str, Any]:
             for shape in profile.shapes
         },
     }
-
-
-def _figure(shape: Shape, chosen: bool) -> str:
-    width, heights = 192 / BINS, np.ceil(70 * shape.counts / shape.counts.max())
-    bars = "".join(
-        f"M{n * width:g} 70v{-height:g}h{width - 1:g}V70z" for n, height in enumerate(heights) if height
-    )
-    return (
-        f'<figure class="{"chosen" * chosen}"><svg viewBox="0 0 192 86" role="img" aria-label="histogram">'
-        f'<path class="bar" d="{bars}"/><text y="84">{figure(shape.low)}</text>'
-        f'<text x="192" y="84" text-anchor="end">{figure(shape.high)}</text></svg>'
-        f"<figcaption><b>{shape.formula}</b>, skew {shape.skew:.2f}"
-        f"{'<br>recommended' * chosen}</figcaption></figure>"
-    )

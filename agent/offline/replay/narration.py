@@ -12,12 +12,6 @@ from agent.pipeline import Judgement
 from agent.text import local_time, printable
 
 
-def course(incident: Incident) -> str:
-    if incident.end is None:
-        return "still open"
-    return f"{incident.outcome} after {format_duration(round(incident.end - incident.start))}"
-
-
 class Narrator:
     def __init__(self, history: History, zone: str | None, file: TextIO) -> None:
         self.history, self.zone, self.file = history, zone, file
@@ -66,5 +60,5 @@ class Narrator:
         self.warnings += incident.tier == Tier.WARNING
         grade = {Tier.CRITICAL: "critical incident", Tier.WARNING: "warning"}.get(incident.tier, "incident")
         when = local_time(incident.start, self.zone)
-        print(f"{when}  {grade}, {course(incident)}, peak score {incident.peak_score:.3g}", file=self.file)
+        print(f"{when}  {grade}, {incident.course}, peak score {incident.peak_score:.3g}", file=self.file)
         print(f"    {printable(incident.explain())}", file=self.file)

@@ -7,7 +7,7 @@ import numpy as np
 
 from agent.frame import Array, Mask
 from agent.pipeline import Judgement
-from agent.text import printable
+from agent.text import as_cell
 
 
 class VerdictWriter:
@@ -47,6 +47,5 @@ def _digits(flags: Mask) -> str:
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    cell = ("'" if cell.startswith(("=", "+", "-", "@")) else "") + printable(cell)
+    cell = as_cell(cell)
     return '"' + cell.replace('"', '""') + '"' if "," in cell or '"' in cell else cell

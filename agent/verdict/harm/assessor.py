@@ -1,5 +1,6 @@
 """Feed the timeline, and ask each feature's gauge at each tick."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
@@ -43,11 +44,13 @@ def _watched(features: FeatureSet) -> list[tuple[type[Gauge], int]]:
 class Assessor:
     timeline: Timeline = nested("timeline")
     findings: Array = per_feature("findings")  # A `Finding` in each column, or NaN.
+    excused: Array = per_feature("excused")  # The level at which its finding was called expected, or NaN.
     last_time: float = shared("last_time")
 
     def __init__(self, context: VerdictContext) -> None:
         self.features, self.step, self.timeline = context.features, context.step, Timeline(context)
         self.findings, self.last_time = np.full((len(Finding._fields), context.width), np.nan), np.nan
+        self.excused = np.full(context.width, np.nan)
         self._watched = _watched(self.features) if context.settings.surprise_weight else []
         self._make_gauges()
         # What no gauge reads is kept as NaN, which takes no room on disk.
@@ -89,6 +92,14 @@ class Assessor:
             harms[start:stop] = self._assess_stretch(rows.raw[start:stop], is_paused)
         return harms
 
+    def excuse(self, features: Iterable[str], undo: bool = False) -> None:
+        """It holds for their present findings, and only as far as the kind of harm allows."""
+        chosen = set(features)
+        for gauge in self._gauges:
+            if gauge.name in chosen and (found := self._finding(gauge)):
+                self.excused[gauge.place] = np.nan if undo else found.seen
+        self._harms = None
+
     def _caps(self) -> Array:
         """So that a harm cannot teach itself away."""
         caps = np.full(len(self._unread), np.inf)
@@ -124,6 +135,8 @@ class Assessor:
         before = self._finding(gauge)
         is_unseen = before and np.isnan(ticks[-self.timeline.ticks_in(UNSEEN_FOR) :, gauge.place]).all()
         self.findings[:, gauge.place] = (not is_unseen and gauge.assess(ticks, before)) or np.nan
+        if not before:
+            self.excused[gauge.place] = np.nan
 
     def _finding(self, gauge: Gauge) -> Finding | None:
         return Finding(*self.findings[:, gauge.place].tolist()) if self.findings[0, gauge.place] > 0 else None
@@ -133,5 +146,9 @@ class Assessor:
         self._longest_window = max((gauge.window for gauge in self._gauges), default=0)
 
     def _describe(self) -> Harms:
-        harms = [gauge.describe(found) for gauge in self._gauges if (found := self._finding(gauge))]
+        harms = [
+            gauge.describe(found)
+            for gauge in self._gauges
+            if (found := self._finding(gauge)) and not gauge.is_excused(found, self.excused.item(gauge.place))
+        ]
         return tuple(sorted(harms, key=lambda harm: not harm.critical))

@@ -53,6 +53,10 @@ class Gauge(ABC):
             return False
         return int(np.count_nonzero(~np.isnan(ticks[:, self.place]))) < self.timeline.ticks_in(grace)
 
+    def is_excused(self, found: Finding, level: float) -> bool:
+        """`level` is what had been seen when the operator called it expected, or NaN."""
+        return False
+
     def most_to_learn(self, found: Finding) -> float:
         """Of an hour that ends in this harm. NaN for nothing."""
         return inf

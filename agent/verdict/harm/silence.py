@@ -59,6 +59,10 @@ class Silence(Gauge):
                 return Finding(Tier.WARNING, level, floor.usual, floor.usual, nan, self._patience(column))
         return None
 
+    def is_excused(self, found: Finding, level: float) -> bool:
+        """Until the work that was left stops too."""
+        return found.seen >= STOPPED * level or level <= (self.settings.idle_below or 0)
+
     def _prolong(self, before: Finding, level: float) -> Finding | None:
         # Work that is back at night need not reach the day's level. Toward the end, yesterday is the silence.
         is_early = before.ticks_to_stand > self.timeline.ticks_in(2 * HOUR)

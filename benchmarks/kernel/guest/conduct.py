@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from scenarios import SCENARIOS, TIERS, Scenario
-from watch import Watch
+from watch import Watch, get
 
 EVENTS = Path("events.json")
 AFTERMATH = 60  # How long a full disk stays full, and a fault that has paged goes on under --quick.
@@ -51,6 +51,10 @@ def wait(seconds: float, until: Callable[[], object]) -> bool:
 def play(scenario: Scenario) -> None:
     seconds = plan.get(scenario.group, 0)
     command = shell(scenario.command, seconds)
+    if scenario.group == "reset":
+        note(crash=time.time() + seconds)  # Beforehand, as noting it syncs the disk.
+        time.sleep(events[-1]["crash"] - time.time())
+        Path("/proc/sysrq-trigger").write_text("b")
     if scenario.group in ("sustained", "sudden"):
         # What must never page has to run its course.
         may_end_early = plan["quick"] and "critical" in scenario.tiers
@@ -67,6 +71,17 @@ def play(scenario: Scenario) -> None:
         note(failed=True)
 
 
+def last_record() -> dict[str, object]:
+    """What the command and the page have of the newest incident."""
+
+    def told(*arguments: str) -> str:
+        return subprocess.run(["hostsigma", "incident", *arguments], capture_output=True, text=True).stdout
+
+    number = str(json.loads(told("--json"))["incidents"][0]["number"])
+    outputs = {"text": told(number), "csv": told(number, "--csv", "-"), "page": get(f"/incidents/{number}")}
+    return outputs | {"story": json.loads(told(number, "--json"))}
+
+
 def calm() -> None:
     time.sleep(plan["calm"])
     wait(plan["patience"], lambda: TIERS[watch.tier] in ("none", "anomaly"))
@@ -74,10 +89,12 @@ def calm() -> None:
 
 
 watch.start()
-if events:  # Back from the reboot.
+if events:  # Back from a reboot.
     shell("systemctl start hostsigma").wait()
     note(end=time.time())
-    time.sleep(SETTLING)
+    time.sleep(AFTERMATH if events[-1]["crash"] else SETTLING)
+    if events[-1]["crash"]:
+        note(record=last_record())
     calm()
 else:
     begin("quiet")

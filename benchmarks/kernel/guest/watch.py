@@ -13,16 +13,16 @@ PERIOD = 5
 FLAGS = ("anomaly", "anomaly_warning", "anomaly_critical")
 
 
-def _get(path: str) -> str:
+def get(path: str) -> str:
     with urlopen(f"http://127.0.0.1:19973{path}", timeout=60) as reply:
         return reply.read().decode()
 
 
 def _poll() -> dict:
-    metrics = _get("/metrics")
+    metrics = get("/metrics")
     now = round(time.time(), 1)
     raised = [tier for tier, flag in enumerate(FLAGS, 1) if re.search(rf"\nhostsigma_{flag} 1", metrics)]
-    incidents = json.loads(_get("/api/status"))["incidents"] if raised else []
+    incidents = json.loads(get("/api/status"))["incidents"] if raised else []
     explanation = incidents[0]["explanation"] if incidents else ""
     culprit = incidents[0]["culprit"] if incidents else None
     return {"time": now, "tier": max(raised, default=0), "explanation": explanation, "culprit": culprit}
@@ -30,7 +30,7 @@ def _poll() -> dict:
 
 def _outputs() -> dict:
     """All that someone who is told now would see."""
-    outputs = {"metrics": _get("/metrics"), "page": _get("/api/history")}
+    outputs = {"metrics": get("/metrics"), "page": get("/")}
     return outputs | {
         "status": subprocess.run(["hostsigma", "status"], capture_output=True, text=True).stdout
     }
