@@ -215,8 +215,14 @@ class Pipeline:
         before, self._log.expected = self._log.expected, tuple(expected)
         if self._stages:
             verdict, incident = self._stages.verdict, self._log.current
-            for withdrawn in (each for each in before if each not in self._log.expected):
-                verdict.assessor.excuse(withdrawn.silent_features, undo=True)
+            for earlier in before:
+                still = {
+                    f
+                    for each in self._log.expected
+                    if each.number >= earlier.number
+                    for f in each.silent_features
+                }
+                verdict.assessor.excuse(set(earlier.silent_features) - still, undo=True)
             if incident and any(e.number == incident.number and e not in before for e in self._log.expected):
                 verdict.excuse(incident.silent_features, time)
         return self._log.take_events()

@@ -19,6 +19,7 @@ import psutil
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from agent.config.settings import Config
+from agent.daemon.records.draft import Draft
 from agent.daemon.records.shelf import Shelf
 from agent.frame import Frame
 from agent.offline.replay.close_ups import CloseUps
@@ -26,7 +27,6 @@ from agent.pipeline import Pipeline
 from agent.record.curves import NO_CURVES, Curves, join
 from agent.record.record import Record
 from agent.schema import DAY
-from agent.store.archive import Filed
 from agent.store.record_format import pack_curves
 from tests.agents import running_agent
 from tests.daemon.stage import Stage
@@ -68,11 +68,11 @@ def fill(state_folder: Path) -> None:
     state_folder.mkdir()
     for number in range(1, INCIDENTS + 1):
         incident = replace(record.story.incident, number=number, critical=number % 10 == 0)
-        shelf.file(Filed(replace(record.story, incident=incident), curves))
+        shelf.file(Draft(replace(record.story, incident=incident), (curves,)))
         shelf.finish()
     size = sum(path.stat().st_blocks * 512 for path in shelf.archive.folder.iterdir())
     listed = shelf.summaries()
-    whole = sum(shelf.read(number).curves == curves for number in listed)
+    whole = sum(shelf.read(number).pieces == (curves,) for number in listed)
     print(f"  {len(listed)} listed in {size / 1e6:.1f} MB; {whole} keep their {len(curves):,} B of curves")
 
 

@@ -61,7 +61,8 @@ def run(arguments: argparse.Namespace) -> int:
         call(folder, "undo", number=number)
         print(f"Incident {number} is no longer taken as expected.")
     elif arguments.expected and number is not None:
-        print(telling.effect_of_answer(call(folder, "expect", number=number)))
+        answered = call(folder, "expect", number=number)
+        print(json.dumps(answered, indent=2) if arguments.json else telling.effect_of_answer(answered))
     elif not (arguments.csv or arguments.report or arguments.export_labels):
         _show(arguments)
     if arguments.csv:

@@ -10,9 +10,9 @@ from agent.incidents.harm import Harm
 from agent.text import figure
 
 # "dismissed": its end was not seen, through maintenance, relearning, muting, an outage or missing values.
-Outcome = Literal["recovered", "accepted", "dismissed", "rebooted"]
+Outcome = Literal["recovered", "accepted", "dismissed", "rebooted", "crashed"]
 EventKind = Literal["opened", "joined", "escalated", "blamed", "closed"]
-MAX_LEADS = 10
+LAST_MINUTES = "the last minutes before the agent was cut off"
 CRASH = "the host went down without a shutdown"
 
 
@@ -64,6 +64,7 @@ class Incident:
     harms: tuple[Harm, ...] = ()  # Those that last first, and the gravest first.
     causes: tuple[Cause, ...] = ()  # Likewise. `processes` are those of the services among them.
     like: int | None = None  # The incident that was called expected, for whose sake this one is no ticket.
+    others: tuple[str, ...] = ()  # The surprising features that found no room among its leads.
 
     @property
     def tier(self) -> Tier:
@@ -89,13 +90,11 @@ class Incident:
 
     @property
     def course(self) -> str:
+        if not self.features:  # It is only a moment.
+            return self.outcome or "cut off"
         if self.end is None:
             return "still open"
-        return (
-            f"{self.outcome} after {format_duration(round(self.end - self.start))}"
-            if self.features
-            else "rebooted"
-        )
+        return f"{self.outcome} after {format_duration(round(self.end - self.start))}"
 
     def finding(self, feature: str) -> Harm | Lead:
         """Of one of its features."""
@@ -104,8 +103,8 @@ class Incident:
 
     def explain(self, first: str | None = None, most: int = 3) -> str:
         """It leads with the feature `first`. Names are as the outside gave them, so escape the result."""
-        if self.outcome == "rebooted" and not self.features:
-            return CRASH
+        if not self.features:
+            return {"crashed": CRASH, None: LAST_MINUTES}.get(self.outcome, "")
         texts = {lead.feature: str(lead) for lead in self.leads} | {h.feature: str(h) for h in self.harms}
         # Several features may show the same harm, and one of them is enough.
         same = {harm.feature: (harm.kind, harm.subject) for harm in self.harms}
@@ -137,6 +136,7 @@ class Incident:
     def from_json(cls, fields: dict[str, Any]) -> "Incident":
         nested = {
             "rules": tuple(fields["rules"]),
+            "others": tuple(fields.get("others", ())),
             "leads": tuple(Lead(**lead) for lead in fields["leads"]),
             "processes": tuple(Process(**process) for process in fields["processes"]),
             "harms": tuple(Harm(**harm) for harm in fields["harms"]),

@@ -50,11 +50,11 @@ class IncidentLog:
         ended = sorted((replace(harm, ended=True) for harm in earlier.values()), key=lambda h: not h.critical)
         self.revise(harms=(*lasting, *ended))
 
-    def is_expected(self) -> bool:
+    def is_expected(self, loud_others: tuple[str, ...]) -> bool:
         """Whether the open incident's surprise is the like of an expected one, which it then names."""
         incident = self.incidents[-1]
-        like = next((each.number for each in self.expected if is_like(incident, each)), None)
-        if like != incident.like:
+        like = next((each.number for each in self.expected if is_like(incident, loud_others, each)), None)
+        if like and not incident.warning and like not in (incident.like, incident.number):
             self.revise(like=like)
         return like is not None
 

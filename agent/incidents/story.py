@@ -20,17 +20,23 @@ class Moment:
 class Story:
     incident: Incident
     step: float
+    host: str = ""
     news: tuple[Moment, ...] = ()
     onsets: tuple[Moment, ...] = ()
-    crashed_at: float | None = None  # The last sample before the host went down without a shutdown.
 
     @property
     def moments(self) -> list[Moment]:
         incident, moments = self.incident, [*self.onsets, *self.news]
-        if self.crashed_at is not None:
-            moments.append(Moment(self.crashed_at, f"the last sample before {CRASH}"))
-        if incident.end is not None and incident.features:
-            moments.append(Moment(incident.end, f"the incident ended: {incident.course}"))
+        if incident.features and not self.news:  # It is from before records were kept.
+            moments.append(Moment(incident.start, "the incident opened"))
+        if incident.end is not None:
+            ending = f"the incident ended: {incident.course}"
+            moments.append(
+                Moment(
+                    incident.end,
+                    f"the last sample before {CRASH}" if incident.outcome == "crashed" else ending,
+                )
+            )
         return sorted(moments, key=lambda moment: moment.time)
 
     def after(self, event: Event) -> "Story":
@@ -55,4 +61,4 @@ class Story:
 
         incident = Incident.from_json(fields["incident"])
         news, onsets = moments(fields["news"]), moments(fields["onsets"])
-        return cls(incident, fields["step"], news, onsets, fields["crashed_at"])
+        return cls(incident, fields["step"], fields["host"], news, onsets)

@@ -4,25 +4,36 @@ Its marks stretch with the page. Its labels are placed by percent, so they keep 
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from htpy import Node, details, div, line, path, rect, summary, svg, table, td, text, th, tr
+from htpy import Node, details, div, summary, table, td, th, tr
 from markupsafe import Markup
 
 from agent.frame import Array, Mask
 from agent.pages.clock import Clock
-from agent.pages.units import amounts, unit_of
+from agent.pages.units import Unit, amounts, unit_of
 from agent.record.curves import HIGH, LOW, LOWER, UPPER, Curves
 
 WIDTH, HEIGHT = 2000, 500  # Of the grid that the marks lie on.
 SMALL, LARGE = 180, 600  # Points.
 LEAST_RANGE = 0.004  # Of the level. Less would magnify rounding, and need long labels.
 MOST_INTERVALS = 3
+LAST_TICK = 0.96  # Of the width. A later one's label would stick out.
+LEAST_EPISODE = 6
 TABLE_ROWS = 15
+
+STILL = Markup(
+    '<div class="chart" role="img" aria-label="{about}"><svg aria-hidden="true">{picture}</svg></div>'
+)
+LIVE = Markup(
+    '<div class="chart" role="slider" tabindex="0" aria-label="{about}" aria-valuemin="0" '
+    'aria-valuemax="{last}" aria-valuenow="{last}" data-unit="{unit}" '
+    'data-lows="{lows}" data-highs="{highs}">'
+    '<svg aria-hidden="true">{picture}<line class="cursor" y2="100%"/></svg><div class="readout"></div></div>'
+)
 
 
 class Episode(NamedTuple):
@@ -57,40 +68,15 @@ class Plot:
     def chart(self, name: str, episodes: Iterable[Episode] = (), limit: float | None = None) -> Node:
         planes = self.curves.of(name).astype(float)
         ticks = _value_ticks(planes, limit)
-        bottom, top, unit = ticks[0], ticks[-1], unit_of(name, max(-ticks[0], ticks[-1]))
-        ys = np.clip(HEIGHT * (top - planes) / (top - bottom), 0, HEIGHT)
-        # A band with one edge is open on the other side.
-        has_band = ~np.isnan(ys[LOWER:]).all(0)
-        band = self._ribbon(np.nan_to_num(ys[LOWER], nan=HEIGHT), np.nan_to_num(ys[UPPER]), has_band)
-        marks = svg(viewBox=f"0 0 {WIDTH} {HEIGHT}", preserveAspectRatio="none")[
-            path(".band", d=band),
-            [self._episode(each) for each in episodes if each.end >= self.start and each.start <= self.end],
-            path(
-                ".rule",
-                d="".join(f"M0 {HEIGHT * (top - tick) / (top - bottom):.0f}H{WIDTH}" for tick in ticks),
-            ),
-            limit is not None
-            and path(".limit", d=f"M0 {HEIGHT * (top - limit) / (top - bottom):.0f}H{WIDTH}"),
-            path(".curve", d=self._ribbon(ys[LOW], ys[HIGH], ~np.isnan(ys[LOW]))),
-        ]
-        labels = [
-            text(".y", x=-6, y=f"{(top - tick) / (top - bottom):.1%}")[unit.text(tick, 4) if tick else "0"]
-            for tick in ticks
-        ]
-        cursor = self.is_live and line(".cursor", y2="100%")
-        picture = svg(aria_hidden="true")[marks, labels, self._time_axis, cursor]
+        unit = unit_of(name, max(-ticks[0], ticks[-1]))
+        picture = self._picture(planes, ticks, unit, episodes, limit)
         extremes = np.fmin.reduce(planes[LOW], initial=np.nan), np.fmax.reduce(planes[HIGH], initial=np.nan)
-        about = {"aria-label": f"{name}: {amounts(*extremes, name)}"}
+        about = f"{name}: {amounts(*extremes, name)}"
         if not self.is_live:
-            return div(".chart", about, role="img")[picture]
+            return STILL.format(about=about, picture=picture)
+        lows, highs = map(_listed, planes[LOW:LOWER] / unit.size)
         last = len(self.curves) - 1
-        slider = {"aria-valuemin": 0, "aria-valuemax": last, "aria-valuenow": last}
-        values = {
-            "data-unit": unit.suffix,
-            "data-lows": _listed(planes[LOW] / unit.size),
-            "data-highs": _listed(planes[HIGH] / unit.size),
-        }
-        return div(".chart", about, slider, values, role="slider", tabindex=0)[picture, div(".readout")]
+        return LIVE.format(about=about, picture=picture, last=last, unit=unit.suffix, lows=lows, highs=highs)
 
     def table(self, name: str) -> Node:
         """The chart's values for touch and keyboard, without any script."""
@@ -103,44 +89,65 @@ class Plot:
         ]
         return details[summary["Values"], table[tr[th["Up to"], th["Seen"], th["Usual"]], rows]]
 
-    @cached_property
-    def _time_axis(self) -> Markup:
-        shares = {
-            (time - self.start) / (self.end - self.start): label
-            for time, label in self.clock.ticks(self.start, self.end).items()
+    def _picture(
+        self, planes: Array, ticks: list[float], unit: Unit, episodes: Iterable[Episode], limit: float | None
+    ) -> Markup:
+        """As plain text, which is five times as fast. Nothing in it comes from outside."""
+        top, scale = ticks[-1], HEIGHT / (ticks[-1] - ticks[0])
+        ys = np.clip((top - planes) * scale, 0, HEIGHT)
+        # A band with one edge is open on the other side.
+        has_band = ~(np.isnan(ys[LOWER]) & np.isnan(ys[UPPER]))
+        paths = {
+            "band": self._ribbon(np.fmin(ys[LOWER], HEIGHT), np.fmax(ys[UPPER], 0), has_band),
+            "rule": "".join(f"M0 {(top - tick) * scale:.0f}H{WIDTH}" for tick in ticks),
+            "limit": "" if limit is None else f"M0 {(top - limit) * scale:.0f}H{WIDTH}",
+            "curve": self._ribbon(ys[LOW], ys[HIGH], ~np.isnan(ys[LOW])),
         }
-        return Markup("").join(
-            Markup("").join([line(".tick", x1=x, x2=x, y2="100%"), text(".x", x=x, y="100%", dy=14)[label]])
-            for x, label in ((f"{share:.1%}", label) for share, label in shares.items() if share < 0.96)
+        parts = [
+            f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" preserveAspectRatio="none">',
+            *(self._episode(each) for each in episodes if each.end >= self.start and each.start <= self.end),
+            *(f'<path class="{kind}" d="{line}"/>' for kind, line in paths.items() if line),
+            "</svg>",
+        ]
+        for tick in ticks:
+            y, label = (top - tick) * scale / HEIGHT, unit.text(tick, 4) if tick else 0
+            parts.append(f'<text class="y" x="-6" y="{y:.1%}">{label}</text>')
+        return Markup("".join(parts) + self._time_axis)
+
+    @cached_property
+    def _time_axis(self) -> str:
+        return "".join(
+            f'<line class="tick" x1="{x:.1%}" x2="{x:.1%}" y2="100%"/>'
+            f'<text class="x" x="{x:.1%}" y="100%" dy="14">{label}</text>'
+            for time, label in self.clock.ticks(self.start, self.end).items()
+            if (x := (time - self.start) / (self.end - self.start)) < LAST_TICK
         )
 
     def _across(self, times: Array) -> Array:
         return np.clip(WIDTH * (times - self.start) / (self.end - self.start), 0, WIDTH)
 
-    def _episode(self, episode: Episode) -> Node:
+    def _episode(self, episode: Episode) -> str:
         left, right = self._across(np.array(episode[:2])).tolist()
-        return rect(
-            class_=["episode", episode.tier], x=round(left), width=round(max(right - left, 6)), height=HEIGHT
-        )
+        width = max(right - left, LEAST_EPISODE)
+        return f'<rect class="episode {episode.tier}" x="{left:.0f}" width="{width:.0f}" height="{HEIGHT}"/>'
 
     def _ribbon(self, low: Array, high: Array, is_known: Mask) -> str:
         """The area between two curves, broken where they are unknown or time jumps."""
-        cuts = np.flatnonzero(self._is_after_gap | (is_known != np.roll(is_known, 1)))
-        points = np.rint(np.nan_to_num([[self._xs, high], [self._xs, low]])).astype(int).swapaxes(1, 2)
-        runs = [
-            slice(*ends)
-            for ends in pairwise([*sorted({0, *cuts.tolist()}), len(low)])
-            if is_known[slice(*ends)].any()
-        ]
-        return "".join(
-            f"M{_joined([*points[0, run].ravel().tolist(), *points[1, run][::-1].ravel().tolist()])}Z"
-            for run in runs
-        )
+        cuts = np.flatnonzero(self._is_after_gap[1:] | (is_known[1:] != is_known[:-1])) + 1
+        areas = []
+        for run in map(slice, [0, *cuts], [*cuts, len(low)]):
+            if is_known[run].any():
+                xs = self._xs[run]
+                there_and_back = np.concatenate([[xs, high[run]], [xs[::-1], low[run][::-1]]], axis=1)
+                areas.append(f"M{_listed(np.rint(there_and_back.T.ravel()).astype(int), '%d')}Z")
+        return "".join(areas)
 
 
 def _value_ticks(planes: Array, limit: float | None) -> list[float]:
     """Round figures that span the values, the limit, and the band as it mostly is."""
-    edges = [np.median(known) for edge in planes[LOWER:] if len(known := edge[np.isfinite(edge)])]
+    edges = [
+        np.sort(known)[len(known) // 2] for edge in planes[LOWER:] if len(known := edge[np.isfinite(edge)])
+    ]
     values = planes[LOW:LOWER][np.isfinite(planes[LOW:LOWER])]
     spanned = np.concatenate([values, edges, [] if limit is None else [limit]])
     low, high = (spanned.min().item(), spanned.max().item()) if len(spanned) else (0, 0)
@@ -154,9 +161,5 @@ def _value_ticks(planes: Array, limit: float | None) -> list[float]:
     return [step * count for count in range(first, last + 1)]
 
 
-def _listed(numbers: Array) -> str:
-    return (" ".join(["%.4g"] * len(numbers))) % tuple(numbers.tolist())
-
-
-def _joined(numbers: Sequence[int]) -> str:
-    return " ".join(map(str, numbers))
+def _listed(numbers: np.ndarray, form: str = "%.4g") -> str:
+    return " ".join([form] * len(numbers)) % tuple(numbers.tolist())

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from htpy import Node, article, b, div, h3, li, span, ul, wbr
+from htpy import Node, article, b, div, h3, li, span, ul
+from markupsafe import Markup
 
 from agent.incidents.harm import Harm
 from agent.incidents.incident import Incident, Lead
@@ -54,7 +55,7 @@ def limit_text(harm: Harm) -> str:
 
 def feature_card(name: str, content: Node, tier: str = "", mark: str = "") -> Node:
     # A long name breaks between its words.
-    words = [[word, wbr] for word in re.split(r"(?<=[_:])", name)]
+    words = Markup("<wbr>").join(re.split(r"(?<=[_:])", name))
     heading = div(".row")[h3[words], bool(mark) and span(".pill")[mark]]
     return article(class_=["card", "feature", tier], data_key=name)[heading, content]
 

@@ -16,34 +16,41 @@ from agent.record.record import AROUND, Record, moments_in_focus
 
 CLOSE_UPS, MOST_CHARTS = 2, 60
 REFRESH_SECONDS = 15
-OUTCOMES = {"accepted": "accepted as the new normal", "rebooted": "ended by a reboot"}
+OUTCOMES = {
+    "accepted": "accepted as the new normal",
+    "rebooted": "ended by a reboot",
+    "crashed": "ended by a crash",
+}
 ANSWER = "If that was fine, say so on the host, and the like of it gives no ticket: "
 
 
-def incident_page(record: Record, host: str, zone: str | None, is_expected: bool, is_served: bool) -> str:
-    incident, clock = record.story.incident, Clock(zone)
-    number, tab = incident.number, f"Incident {incident.number} · {host}"
-    answer = p(".faint")[
-        "This one was called expected."
-        if is_expected
-        else bool(incident.leads)
-        and not incident.harms
-        and [ANSWER, code[f"sudo hostsigma incident {number} --expected"]]
+def incident_page(record: Record, zone: str | None, is_expected: bool, is_served: bool) -> str:
+    incident, host, clock = record.story.incident, record.story.host, Clock(zone)
+    notes = [_answer(incident, is_expected), is_served and _links(record)]
+    content = [incident_view(record, clock, is_served, notes), _others(record, clock, is_served)]
+    tab, refresh = f"Incident {incident.number} · {host}", REFRESH_SECONDS if incident.end is None else None
+    return (
+        served_page(host, tab, content, root="../", refresh_seconds=refresh)
+        if is_served
+        else file_page(tab, content)
+    )
+
+
+def _answer(incident: Incident, is_expected: bool) -> Node:
+    if is_expected:
+        return p(".faint")["This one was called expected."]
+    if incident.harms or not incident.leads:
+        return None
+    return p(".faint")[ANSWER, code(".figure")[f"sudo hostsigma incident {incident.number} --expected"]]
+
+
+def _links(record: Record) -> Node:
+    number = record.story.incident.number
+    return p(".links")[
+        a(href="../incidents")["All incidents"],
+        a(href=f"{number}.html")["Save page"],
+        bool(len(record.curves)) and a(href=f"{number}.csv")["Save CSV"],
     ]
-    links = (
-        is_served
-        and p(".links")[
-            a(href="../incidents")["All incidents"],
-            a(href=f"{number}.html")["Save page"],
-            bool(len(record.curves)) and a(href=f"{number}.csv")["Save CSV"],
-        ]
-    )
-    content = [incident_view(record, clock, is_served, [answer, links]), _others(record, clock, is_served)]
-    if not is_served:
-        return file_page(tab, content)
-    return served_page(
-        host, tab, content, root="../", refresh_seconds=REFRESH_SECONDS if incident.end is None else None
-    )
 
 
 def incident_view(record: Record, clock: Clock, is_live: bool, notes: Node = None) -> Node:
@@ -64,8 +71,10 @@ def incident_view(record: Record, clock: Clock, is_live: bool, notes: Node = Non
 
 
 def course(incident: Incident, curves: Curves) -> str:
+    if not incident.features:
+        return ""
     if incident.end is not None:
-        return f"{fate(incident).capitalize()}." if incident.features else ""
+        return f"{fate(incident).capitalize()}."
     if not len(curves):
         return "Still open."
     return f"Still open after {duration(curves.times.item(-1) - incident.start)}."

@@ -3,11 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
-from htpy import Node, a, b, div, h2, li, p, span, ul
+from htpy import Node, h2, p, span, ul
+from markupsafe import Markup
 
 from agent.pages.clock import Clock
 from agent.pages.document import served_page
 from agent.pages.units import counted
+
+# A template, as thousands of rows take too long to build from elements.
+_ROW = (
+    '<li class="{tier}"><div class="row">%s<span class="pill">{tier}</span></div>'
+    '{explanation} <span class="faint">{notes}</span></li>'
+)
+ROW, LINKED_ROW = Markup(_ROW % "<b>{name}</b>"), Markup(_ROW % '<a href="{address}">{name}</a>')
 
 
 def listing_page(listing: Mapping[str, Any], host: str, zone: str | None) -> str:
@@ -22,11 +30,10 @@ def listing_page(listing: Mapping[str, Any], host: str, zone: str | None) -> str
 
 
 def incident_row(summary: Mapping[str, Any], clock: Clock, address: str | None) -> Node:
-    name = f"#{summary['number']} · {clock.moment(summary['start'])}"
-    notes = summary["course"] + ", expected" * summary.get("expected", False)
-    return li(class_=summary["tier"])[
-        div(".row")[a(href=address)[name] if address else b[name], span(".pill")[summary["tier"]]],
-        summary["explanation"],
-        " ",
-        span(".faint")[notes],
-    ]
+    return (LINKED_ROW if address else ROW).format(
+        address=address,
+        name=f"#{summary['number']} · {clock.moment(summary['start'])}",
+        tier=summary["tier"],
+        explanation=summary["explanation"],
+        notes=summary["course"] + ", expected" * summary.get("expected", False),
+    )

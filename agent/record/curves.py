@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from agent.features.settings import FeatureSettings
 from agent.frame import Array, Frame, Mask
+from agent.stats.windows import mean
 
 PLANES = MEAN, LOW, HIGH, LOWER, UPPER = range(5)  # The last two are the band's edges.
 
@@ -28,7 +29,7 @@ class Curves:
         with np.errstate(over="ignore"):
             table = np.array([frame.values] * 3 + list(band), np.float32)
         table[np.isinf(table)] = np.nan
-        table[LOWER:, :, [feature.judged_for == "harm" for feature in features.values()]] = np.nan
+        table[LOWER:, :, [f.judged_for == "harm" or f.mode != "judge" for f in features.values()]] = np.nan
         return cls(frame.times, np.full(len(frame), step), frame.names, table)
 
     @classmethod
@@ -75,11 +76,15 @@ class Curves:
         return [name for name, is_known in zip(self.names, has_values.tolist(), strict=True) if is_known]
 
     def strangeness(self) -> Array:
-        """How far each feature got from its band's middle, in the band's widths. −1 without a band."""
-        middle, width = (self.table[LOWER] + self.table[UPPER]) / 2, self.table[UPPER] - self.table[LOWER]
+        """How far each feature moved, in its band's usual widths. 0 without a band."""
+        highest, lowest = (
+            np.fmax.reduce(self.table[HIGH], initial=np.nan),
+            np.fmin.reduce(self.table[LOW], initial=np.nan),
+        )
         with np.errstate(all="ignore"):
-            distances = np.fmax(self.table[HIGH] - middle, middle - self.table[LOW]) / width
-        return np.fmax.reduce(distances, initial=-1).astype(float)
+            return np.fmax(
+                (highest - lowest) / mean((self.table[UPPER] - self.table[LOWER]).astype(float)), 0
+            )
 
     def merged(self, groups: Array) -> "Curves":
         """Neighbours with the same number become one row. A row with NaN stays by itself."""

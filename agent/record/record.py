@@ -11,6 +11,7 @@ import numpy as np
 from agent.frame import Array
 from agent.incidents.story import Story
 from agent.record.curves import Curves, join
+from agent.record.ledgers import culprits_of
 from agent.record.onsets import onsets, peak_time
 
 # In samples: at the default interval, 30 minutes before, 10 after, and 5 on each side of a moment.
@@ -26,7 +27,9 @@ MOST_VANISHED = 50  # Of the features that came and went, as containers' do.
 class Record:
     story: Story
     curves: Curves
-    usage: tuple[Curves, ...] = ()  # A column each: what a culprit used of a resource.
+    usage: tuple[
+        Curves, ...
+    ] = ()  # A column each: what a culprit used of a resource. The first culprit's first.
 
     @classmethod
     def of(cls, story: Story, curves: Iterable[Curves], usage: Iterable[Curves] = ()) -> "Record":
@@ -38,7 +41,9 @@ class Record:
             each.merged(_groups(each.times, story, focus)) if len(each) else each
             for each in (*(join(pieces) for _, pieces in by_name), _without_passers_by(whole, story))
         )
-        return cls(replace(story, onsets=onsets(story.incident, whole) or story.onsets), whole, tuple(used))
+        ranks = {name: rank for rank, name in enumerate(dict(culprits_of(story.incident)))}
+        usage = sorted(used, key=lambda each: ranks.get(each.names[0], len(ranks)))
+        return cls(replace(story, onsets=onsets(story.incident, whole) or story.onsets), whole, tuple(usage))
 
     @property
     def span(self) -> tuple[float, float]:
@@ -51,11 +56,12 @@ class Record:
 
     @cached_property
     def features(self) -> list[str]:
-        """Those with values: the incident's own, and then the others by how far they left their bands."""
+        """Those with values: the incident's own, and then the others by how far they moved."""
         if not len(self.curves):
             return []
         shown, own = self.curves.between(*self.span), self.story.incident.features
-        ranks = dict(zip(shown.names, (-shown.strangeness()).tolist(), strict=True))
+        until_end = shown.between(-math.inf, self.story.incident.end or math.inf)  # A boot moves everything.
+        ranks = dict(zip(shown.names, (-until_end.strangeness()).tolist(), strict=True))
         places = {name: place for place, name in enumerate(own)}
         return sorted(shown.known_names(), key=lambda name: (places.get(name, len(own)), ranks[name]))
 
@@ -67,14 +73,20 @@ class Record:
 
 
 def kept_until(story: Story) -> float:
-    return math.inf if story.incident.end is None else story.incident.end + AFTER * story.step
+    if (end := story.incident.end) is None:
+        return math.inf
+    return max([end, *(moment.time for moment in story.news if moment.tier)]) + AFTER * story.step
 
 
 def moments_in_focus(story: Story, curves: Curves) -> dict[str, float]:
     """Those around which every sample is kept."""
     incident = story.incident
     peak = peak_time(incident, incident.features[0], curves) if incident.features else None
-    moments = {"start": incident.start, "peak": peak, "crash": story.crashed_at, "end": incident.end}
+    moments = {
+        "start": incident.start,
+        "peak": peak,
+        "crash" if incident.outcome == "crashed" else "end": incident.end,
+    }
     return {name: time for name, time in moments.items() if time is not None}
 
 

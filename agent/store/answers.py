@@ -7,7 +7,7 @@ from pathlib import Path
 from agent.errors import UserError
 from agent.incidents.incident import Incident
 from agent.store.files import replacing
-from agent.store.state_file import incidents_from
+from agent.store.shapes import incidents_from
 
 FORMAT = 1
 

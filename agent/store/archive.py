@@ -5,6 +5,7 @@ curves can be cut off without any room to spare.
 """
 
 import json
+import math
 import os
 import re
 import zlib
@@ -13,14 +14,15 @@ from typing import Any, NamedTuple
 
 from agent.errors import UserError, cause_of
 from agent.incidents.incident import Incident
-from agent.incidents.story import Story
+from agent.incidents.story import Moment, Story
 from agent.store.files import replacing
 from agent.store.journal import PAGE
-from agent.store.record_format import FORMAT, pack_story, unpack_story
+from agent.store.record_format import FORMAT, is_whole, pack_story, unpack_story
 
 MOST_INCIDENTS = 2000
 MAX_LINE_BYTES = 2**16
 STORIES_SHARE = 0.5  # Of the cap. Up to it, the curves of all go before the story of any.
+DAMAGED = "its curves were damaged on the disk, and are left out"
 GRAVITY = {"warning": 1, "critical": 2}
 MALFORMED = (ValueError, LookupError, TypeError, zlib.error)
 
@@ -32,23 +34,19 @@ class Summary(NamedTuple):
     start: float
     end: float | None
     tier: str
+    outcome: str | None
     course: str
     explanation: str
-    has_crashed: bool = False
 
     @classmethod
-    def of(cls, incident: Incident, has_crashed: bool = False) -> "Summary":
-        words = incident.tier.name.lower(), incident.course, incident.explain()
-        return cls(incident.number, incident.start, incident.end, *words, has_crashed)
+    def of(cls, incident: Incident) -> "Summary":
+        words = incident.tier.name.lower(), incident.outcome, incident.course, incident.explain()
+        return cls(incident.number, incident.start, incident.end, *words)
 
 
 class Filed(NamedTuple):
     story: Story
     curves: bytes  # Packed. Empty if they had to make room.
-
-    @property
-    def summary(self) -> Summary:
-        return Summary.of(self.story.incident, self.story.crashed_at is not None)
 
 
 class Archive:
@@ -76,34 +74,44 @@ class Archive:
             return None
         except (OSError, *MALFORMED) as error:
             raise UserError(f"{self.path_of(number)}: not a usable record: {cause_of(error)}") from None
+        if story and not is_whole(curves):
+            story, curves = story.with_news(Moment(story.incident.start, DAMAGED)), b""
         return Filed(story, curves) if story else None
 
     def write(self, filed: Filed, cap: float) -> None:
         """Makes room first, so that the cap also holds while the new file stands beside the old."""
-        story = pack_story(filed.story)
-        line = json.dumps({"format": FORMAT, "story_bytes": len(story), **filed.summary._asdict()}).encode()
+        story, summary = pack_story(filed.story), Summary.of(filed.story.incident)
+        line = json.dumps({"format": FORMAT, "story_bytes": len(story), **summary._asdict()}).encode()
         content = b"%s\n%s" % (line, story)
-        content += filed.curves if len(filed.curves) <= (1 - STORIES_SHARE) * cap / 2 else b""
-        self.prune(cap, _on_disk(len(content)), spared=filed.summary.number)
-        with replacing(self.path_of(filed.summary.number)) as file:
+        fits_at_all = len(filed.curves) <= (1 - STORIES_SHARE) * cap / 2
+        if fits_at_all and self.prune(
+            cap - _on_disk(len(content + filed.curves)), summary, up_to=_gravity(summary)
+        ):
+            content += filed.curves
+        else:
+            self.prune(cap - _on_disk(len(content)), summary)
+        with replacing(self.path_of(summary.number)) as file:
             file.write(content)
 
-    def prune(self, cap: float, wanted: int = 0, spared: int = 0) -> None:
-        """The mildest go first, and of those the oldest. The newest stays, or its number would be reused."""
+    def prune(self, room: float, coming: Summary | None = None, up_to: float = math.inf) -> bool:
+        """Whether all now fit. The mildest and oldest go first, but none that is graver than `up_to`."""
         sizes = {number: _on_disk(os.lstat(self._name(number)).st_size) for number in self.numbers()}
-        excess, count = sum(sizes.values()) + wanted - cap, len(sizes.keys() | {spared} - {0})
+        spared = coming.number if coming else max(sizes, default=0)  # Or its number would be used again.
+        excess, count = sum(sizes.values()) - room, len({*sizes, spared})
         if excess <= 0 and count <= MOST_INCIDENTS:
-            return
-        heads = {number: self._head(number) for number in sizes if number != (spared or max(sizes))}
+            return True
+        heads = {number: self._head(number) for number in sizes if number != spared}
         stories = sum(_on_disk(length) for _, length in heads.values())
         for number in sorted(heads, key=lambda number: (_gravity(heads[number][0]), number)):
             summary, length = heads[number]
-            if count > MOST_INCIDENTS or (excess > 0 and (stories > STORIES_SHARE * cap or not summary)):
+            must_shrink = excess > 0 and _gravity(summary) <= up_to
+            if count > MOST_INCIDENTS or (must_shrink and (stories > STORIES_SHARE * room or not summary)):
                 self.path_of(number).unlink()
                 excess, count, stories = excess - sizes[number], count - 1, stories - _on_disk(length)
-            elif excess > 0 and sizes[number] > _on_disk(length):
+            elif must_shrink and sizes[number] > _on_disk(length):
                 os.truncate(self.path_of(number), length)
                 excess -= sizes[number] - _on_disk(length)
+        return excess <= 0
 
     def path_of(self, number: int) -> Path:
         return Path(self._name(number))
@@ -130,9 +138,10 @@ def _summary_in(line: bytes) -> tuple[Summary, int]:
 
 
 def _gravity(summary: Summary | None) -> int:
+    """A file that cannot be read may be a newer version's, and about anything."""
     if not summary:
-        return 0
-    return GRAVITY["critical"] if summary.has_crashed else GRAVITY.get(summary.tier, 0)
+        return GRAVITY["critical"] + 1
+    return GRAVITY["critical"] if summary.outcome == "crashed" else GRAVITY.get(summary.tier, 0)
 
 
 def _on_disk(size: int) -> int:

@@ -42,8 +42,6 @@ def pack_curves(pieces: Sequence[Curves]) -> bytes:
 
 
 def unpack_curves(content: bytes) -> list[Curves]:
-    if not content:
-        return []
     data, pieces = _inflate(content)[0], []
     start = data.index(b"\n") + 1
     for rows, names in json.loads(data[:start]):
@@ -55,6 +53,14 @@ def unpack_curves(content: bytes) -> list[Curves]:
         times, seconds = milliseconds.cumsum(1) / 1000
         pieces.append(Curves(times, seconds, tuple(names), bits.view("<f4")))
     return pieces
+
+
+def is_whole(content: bytes) -> bool:
+    """Of packed curves, or none."""
+    try:
+        return not content or bool(_inflate(content))
+    except (ValueError, zlib.error):
+        return False
 
 
 def _bytewise(numbers: np.ndarray, kept: int) -> bytes:

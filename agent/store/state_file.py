@@ -4,18 +4,17 @@ import io
 import json
 import math
 import zipfile
-from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any
 
 import numpy as np
 
 from agent.accounting.ledger import Ledger
 from agent.errors import SHORTAGES, UserError
-from agent.incidents.incident import Incident
 from agent.pipeline import State
 from agent.store.files import replacing
 from agent.store.migrations import FORMAT, migrated
+from agent.store.shapes import incidents_from, is_a
 
 HEADER = "header.json"
 LEDGER_SPANS, LEDGER_TABLE = "ledger/spans", "ledger/table"
@@ -77,23 +76,16 @@ def _unpack(archive: zipfile.ZipFile) -> State:
     header, arrays = migrated(header, arrays)
     incidents = incidents_from(header["incidents"])
     step, features = header["step"], header["features"]
-    if not (_is_a(step, float) and step > 0 and _is_a((*features, *features.values()), tuple[str, ...])):
+    if not (is_a(step, float) and step > 0 and is_a((*features, *features.values()), tuple[str, ...])):
         raise ValueError("its step or its features are malformed")
     ledger = None if header.get("ledger") is None else _ledger(header["ledger"], archive)
     return State(float(step), features, arrays, incidents, str(header.get("origin", "")), ledger)
 
 
-def incidents_from(documents: list[dict[str, Any]]) -> tuple[Incident, ...]:
-    incidents = tuple(map(Incident.from_json, documents))
-    if not _is_a(incidents, tuple[Incident, ...]):
-        raise ValueError("an incident is malformed")
-    return incidents
-
-
 def _ledger(keys: list[list[str]], archive: zipfile.ZipFile) -> Ledger:
     spans, table = (_array(archive.read(f"{name}.npy")) for name in (LEDGER_SPANS, LEDGER_TABLE))
     ledger = Ledger([(resource, service) for resource, service in keys], spans, table)
-    if not (_is_a(ledger.keys, tuple[tuple[str, ...], ...]) and ledger.is_sound()):
+    if not (is_a(ledger.keys, tuple[tuple[str, ...], ...]) and ledger.is_sound()):
         raise ValueError("its ledger is malformed")
     return ledger
 
@@ -106,16 +98,3 @@ def _array(content: bytes) -> Any:
     if math.prod(shape) * dtype.itemsize > len(content):
         raise ValueError("an array is cut short")
     return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
-
-
-def _is_a(value: Any, hint: Any) -> bool:
-    choices = get_args(hint)
-    if is_dataclass(hint):
-        return all(_is_a(getattr(value, name), part) for name, part in get_type_hints(hint).items())
-    if get_origin(hint) is tuple:
-        return all(_is_a(item, choices[0]) for item in value)
-    if get_origin(hint) is Literal:
-        return value in choices
-    if choices:
-        return any(_is_a(value, choice) for choice in choices)
-    return isinstance(value, int | float) and math.isfinite(value) if hint is float else type(value) is hint

@@ -10,12 +10,13 @@ import numpy as np
 
 from agent.features.featureset import FeatureSet
 from agent.frame import Array, Mask
-from agent.incidents.incident import MAX_LEADS, Lead
+from agent.incidents.incident import Lead
 from agent.saved import per_feature
 from agent.verdict.blame import Blame
 from agent.verdict.surprise.band import BAND_LOUDNESS
 from agent.verdict.surprise.evidence import AUDIBLE, evidence_of
 
+MAX_LEADS = 10
 BACK = 0.5  # A feature is back once it has returned by this share of the way.
 
 
@@ -86,6 +87,13 @@ class Culprits:
         members = self.members
         order = np.lexsort((-self.peak_rank, -rank * (members & (rank > AUDIBLE))))
         return tuple(self.features.names[j] for j in order[:MAX_LEADS].tolist() if members[j])
+
+    def beyond(self, leads: tuple[Lead, ...], least_rank: float = 0) -> tuple[str, ...]:
+        """Those that are not among the leads."""
+        told = {lead.feature for lead in leads}
+        return tuple(
+            name for name in compress(self.features.names, self.peak_rank > least_rank) if name not in told
+        )
 
     def in_order(self, *leads: Lead) -> tuple[Lead, ...]:
         """The last lead of each culprit, by their peaks."""

@@ -25,7 +25,7 @@ class Grader:
         else:
             tier = Tier.WARNING if is_ticket else Tier.ANOMALY
         if tier > incident.tier:
-            self.log.revise(warning=True, critical=tier == Tier.CRITICAL)
+            self.log.revise(warning=True, critical=tier == Tier.CRITICAL, like=None)
 
         if not before:
             self.log.announce("opened", time, tier)

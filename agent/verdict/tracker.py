@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from agent.frame import Array, Mask, Rows
-from agent.incidents.incident import MAX_LEADS, Outcome, Tier
+from agent.incidents.incident import Outcome, Tier
 from agent.incidents.lifetime import Lifetime
 from agent.incidents.log import IncidentLog
 from agent.rules.ruleset import PendingRules
 from agent.saved import nested, per_feature
 from agent.verdict.blame import Blame, Blamer
 from agent.verdict.context import VerdictContext
-from agent.verdict.culprits import Culprits
+from agent.verdict.culprits import MAX_LEADS, Culprits
 from agent.verdict.harm.assessor import Harms
 from agent.verdict.lasting import LastingSurprise
 from agent.verdict.result import VerdictResult
@@ -136,11 +136,21 @@ class Tracker:
         if harms or (score > 1 and not culprits.are_back(level)):
             self.lifetime.last_felt = time
         is_ticket = self.lasting.is_ticket(time - self.lifetime.last_felt)
-        is_ticket = is_ticket and not harms and not self.log.is_expected()
+        is_ticket = is_ticket and not harms and not self._is_expected()
         tier = self.grader.grade(time, before, harms, is_ticket, newcomer)
         if self.lifetime.is_over:
             self._close(time, level, is_surprising=score > 1)
         return score, tier
+
+    def _is_expected(self) -> bool:
+        incident = self.log.incidents[-1]
+        if len(incident.leads) < MAX_LEADS:
+            return self.log.is_expected(())
+        if (others := self.culprits.beyond(incident.leads)) != incident.others:
+            self.log.revise(others=others)
+        return bool(self.log.expected) and self.log.is_expected(
+            self.culprits.beyond(incident.leads, least_rank=1)
+        )
 
     def _add_blame(self, blame: Blame) -> str | None:
         """Gives a loud feature that is new to the incident, if that is worth telling."""

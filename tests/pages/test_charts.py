@@ -23,7 +23,7 @@ def drawn(values, times=None, name="x", **options):
 
 
 def curve_of(chart):
-    return re.search(r'class="curve" d="([^"]*)"', chart)[1]
+    return "".join(re.findall(r'class="curve" d="([^"]*)"', chart))
 
 
 @pytest.mark.parametrize(

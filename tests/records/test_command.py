@@ -51,7 +51,7 @@ def test_the_command_tells_the_same_leak_without_an_agent_and_after_the_boot(cra
         assert f"Who did it\n  {NAME} grew by" in text
         assert "▆▇" in text
     assert "the last sample before the host went down without a shutdown" in told.stdout
-    assert "critical, rebooted after" in agent.command("incident").stdout
+    assert "critical, crashed after" in agent.command("incident").stdout
     document = json.loads(agent.command("incident", 1, "--json").stdout)
     assert max(filter(None, document["curves"][0]["max"])) >= 0.915
 

@@ -53,6 +53,25 @@ def test_the_like_of_an_expected_surprise_is_no_ticket(town, again, answer, is_t
     assert (second.warning, second.like) == (is_ticket, None if is_ticket else first.number)
 
 
+def test_a_page_is_not_called_the_like_of_anything(town):
+    for at in (FIRST, LATER):
+        job(town, at, **JOB)
+    town.host(load_per_core_ratio=step(LATER + HOUR, 6))
+    town.ask["expect"](town.run(FIRST + 4 * HOUR).number)
+    assert town.run(LATER + HOUR - 300).like
+    assert (town.run(LATER + 1.5 * HOUR).critical, town.run(0).like) == (True, None)
+
+
+@pytest.mark.parametrize("more_memory", [0, 1400 * MB])
+def test_a_feature_that_finds_no_room_among_the_leads_is_compared_too(town, more_memory):
+    for at in (FIRST, LATER):
+        town.host(**{f"queue_{n}": step(at, 1000, 1.5 * HOUR) for n in range(12)})
+    town.host(**{f"queue_{n}": lambda _: town.rng.normal(10) for n in range(12)})
+    town.use("other.service", memory=step(LATER, more_memory, 1.5 * HOUR))
+    town.ask["expect"](town.run(FIRST + 4 * HOUR).number)
+    assert town.run(LATER + HOUR).warning == bool(more_memory)
+
+
 def test_an_open_ticket_ends_with_its_answer(town):
     job(town, FIRST, **JOB)
     town.ask["expect"](town.run(FIRST + HOUR).number)
@@ -76,7 +95,8 @@ def test_an_expected_silence_ends_for_good(tmp_path, monkeypatch, interval):
     town.host(**{SENT: step(at, -0.98e6)})
     silence = town.run(at + 600)
     assert silence.silent_features == (SENT,)
-    town.ask["expect"](silence.number)
+    for _ in range(2):
+        town.ask["expect"](silence.number)
     assert town.record(silence.number).story.incident.outcome == "accepted"
     assert not town.monitor.snapshot().flags - {
         key for key in town.monitor.snapshot().flags if key[0] == "rule"

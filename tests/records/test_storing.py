@@ -1,6 +1,7 @@
 """Records as bytes, the journal's ring, and the archive's cap."""
 
 import random
+import zlib
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from agent.errors import UserError
 from agent.incidents.incident import Incident
 from agent.incidents.story import Story
 from agent.record.curves import HIGH, LOW, MEAN, Curves, join
-from agent.store.archive import Archive, Filed
+from agent.store.archive import Archive, Filed, Summary
 from agent.store.journal import JOURNAL_BYTES, PAGE, Entry, Journal
 from agent.store.record_format import pack_curves, unpack_curves
 
@@ -75,7 +76,7 @@ def test_the_journal_keeps_the_newest_entries_in_order_across_restarts_and_torn_
 def filed(number, kilobytes=100):
     is_grave = number % 10 == 0
     incident = Incident(number, 1.8e9, 2, is_grave, (), (), (), 1.8e9, "recovered", is_grave)
-    return Filed(Story(incident, 1), bytes(1000 * kilobytes))
+    return Filed(Story(incident, 1), zlib.compress(bytes(1000 * kilobytes), 0))
 
 
 def size_of(folder):
@@ -88,9 +89,20 @@ def test_under_the_cap_all_stay_listed_and_the_mildest_lose_their_curves_first(t
         archive.write(filed(number), 2e6)
         assert size_of(tmp_path) <= 2e6
     assert list(archive.summaries()) == list(range(1, 101))
-    whole = [number for number in range(1, 101) if len(archive.read(number).curves) == 100_000]
+    whole = [number for number in range(1, 101) if archive.read(number).curves == filed(number).curves]
     assert whole == [*range(10, 91, 10), *range(94, 101)]  # Sixteen fit beside the stories.
     assert archive.read(1).story == filed(1).story
+
+
+def test_a_mild_incident_takes_no_room_from_grave_ones_nor_does_any_from_a_newer_versions(tmp_path):
+    archive = Archive(tmp_path)
+    archive.path_of(1).write_bytes(b'{"format": 2}\n')
+    for number in (*range(10, 101, 10), 101):
+        archive.write(filed(number), 1e6)
+    assert [
+        number for number in archive.numbers()[1:] if archive.read(number).curves != filed(number).curves
+    ] == [10, 101]
+    assert archive.numbers()[0] == 1
 
 
 def test_stories_go_too_once_they_take_half_of_the_cap_or_are_too_many(tmp_path, monkeypatch):
@@ -119,4 +131,4 @@ def test_a_file_that_cannot_be_used_is_named_and_spoils_no_other(tmp_path, damag
     archive.path_of(1).write_bytes(damage(archive.path_of(1).read_bytes()))
     with pytest.raises(UserError, match=rf"1\.rec: .*{cause}"):
         archive.read(1)
-    assert archive.summaries()[2] == archive.read(2).summary
+    assert archive.summaries()[2] == Summary.of(filed(2).story.incident)

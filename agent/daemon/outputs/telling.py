@@ -30,7 +30,7 @@ def tell(story: Document) -> str:
         lines.append("It was called expected.")
     if story["like"]:
         lines.append(f"No ticket: it is like incident {story['like']}, which was expected.")
-    moments = story["moments"] or [{"time": story["start"], "text": "the incident opened"}]
+    moments = story["moments"]
     lines += ["", "What happened", *(f"  {zoned_time(each['time'])}  {each['text']}" for each in moments)]
     if blamed := [*(cause["text"] for cause in story["causes"]), *map(_process, story["processes"])]:
         lines += ["", "Who did it", *(f"  {text}" for text in blamed)]
@@ -56,7 +56,7 @@ def as_labels(listing: Document) -> str:
     """A mere anomaly that nobody has answered is left out, and so counts as normal."""
     lines = ["start,end,incident,expected"]
     for each in reversed(listing["incidents"]):
-        if each["expected"] or each["tier"] != "anomaly" or each["has_crashed"]:
+        if each["expected"] or each["tier"] != "anomaly" or each["outcome"] == "crashed":
             end = each["end"] or max(each["start"], datetime.now(UTC).timestamp())
             start, end = (
                 datetime.fromtimestamp(t, UTC).isoformat()

@@ -26,7 +26,9 @@ class Answers:
     def add(self, incident: Incident) -> None:
         if len(others := self._without(incident.number)) >= MOST_ANSWERS:
             raise UserError(f"{MOST_ANSWERS} incidents are expected already; undo some first")
-        self._save((*others, incident))
+        # The answer that ended a silence is the one that knows which.
+        earlier = [each for each in self.expected if each.number == incident.number and each.silent_features]
+        self._save((*others, earlier[0] if earlier and not incident.silent_features else incident))
 
     def withdraw(self, number: int) -> None:
         if len(others := self._without(number)) == len(self.expected):

@@ -12,16 +12,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from agent.accounting.ledger import Ledger
-from agent.daemon.records.draft import Draft, begin
-from agent.daemon.records.ledgers import culprits_of, usage_of
+from agent.daemon.records.draft import Draft, begin, end_of
 from agent.daemon.records.recent import Recent, as_points
 from agent.daemon.records.recovery import Recovered
 from agent.daemon.records.shelf import Shelf
 from agent.features.settings import FeatureSettings
 from agent.incidents.incident import Event, Incident, Tier
-from agent.incidents.story import Moment, Story
+from agent.incidents.story import Moment
 from agent.pipeline import EarlyJudgement
 from agent.record.curves import Curves
+from agent.record.ledgers import culprits_of, usage_of
 from agent.record.record import kept_until
 from agent.store.journal import PAGES, Entry, pages_for
 from agent.store.record_format import pack_curves, pack_story, unpack_curves
@@ -31,6 +31,7 @@ CALM_SECONDS, CRITICAL_SECONDS = 45, 15
 COARSER = (5, 15, CALM_SECONDS)  # Seconds a row, for a calm host whose samples would not fit in one page.
 MOST_CULPRITS = 8
 RESTORED_PIECES = 60
+MOST_PIECES = 1000  # Of a draft that the shelf has not thinned, as on a disk that hangs.
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,8 @@ class Keeper:
         self._recent = Recent(step, recovered.pieces[-RESTORED_PIECES:] if recovered else ())
         self._ledger, self._last_cut, self._has_failed = Ledger(), -math.inf, False
         self._draft: Draft | None = None
-        self._take_up(recovered.draft if recovered else None)
+        self._take_up(recovered.drafts[0] if recovered and recovered.drafts else None)
+        self._latest = (recovered and end_of(*recovered.pieces)) or -math.inf
 
     def add(
         self,
@@ -56,8 +58,11 @@ class Keeper:
         """`incident` is the open one."""
         with self._carefully():
             frame, self._ledger = latest.frame, ledger
-            if not self._recent.follows_on(frame):
+            is_set_back, self._latest = frame.times.item(0) <= self._latest, frame.times.item(-1)
+            if is_set_back or not self._recent.has_columns_of(frame):
                 self._cut()
+            if is_set_back and self._draft and self._draft.story.incident.end is not None:
+                self._put_away()  # Or what follows would take the place of its samples.
             self._recent.add(frame, latest.verdict, features)
             has_news = self._follow(events, incident)
             if latest.reboots and (draft := self._draft):
@@ -122,28 +127,34 @@ class Keeper:
         return has_news
 
     def _draft_of(self, incident: Incident) -> Draft:
-        if self._draft and self._draft.story.incident.number == incident.number:
+        if self._draft and self._draft.number == incident.number:
             return self._draft
-        if self._draft:
-            self._file(self._draft.with_piece(pack_curves([self._recent.waiting()])))
-        self._take_up(draft := begin(Story(incident, self._step), self._recent.pieces, self._ledger))
+        self._put_away()
+        self._take_up(draft := begin(incident, self._step, self._recent.pieces, self._ledger))
         return draft
 
+    def _put_away(self) -> None:
+        if self._draft and self._shelf:
+            self._shelf.file(self._draft.with_piece(pack_curves([self._recent.waiting()])))
+        self._take_up(None)
+
     def _cut(self, is_last: bool = False) -> None:
-        curves, piece = self._recent.cut(self._new_usage())
+        curves, piece = self._recent.cut()
         if len(curves):
             self._last_cut = curves.times.item(-1)
         if not (draft := self._draft):
             self._log(Entry(_for_a_calm_host(curves, piece), is_last))
             return
-        self._draft, content = draft.with_piece(piece), pack_story(draft.story) + piece
-        self._log(Entry(content, is_last))
+        piece = pack_curves([curves, *usage]) if (usage := self._new_usage()) else piece
+        draft = (self._shelf.lightened(draft) if self._shelf else draft).with_piece(piece)
+        self._draft = draft.thinned() if len(draft.pieces) > MOST_PIECES else draft
+        self._log(Entry(content := pack_story(draft.story) + piece, is_last))
         self._unfiled_pages += pages_for(content)
-        is_over = self._last_cut >= kept_until(draft.story)
-        if is_over or self._unfiled_pages > PAGES / 2:
-            self._draft, self._unfiled_pages = self._file(self._draft), 0
-        if is_over:
-            self._take_up(None)
+        if self._last_cut >= kept_until(draft.story):
+            self._put_away()
+        elif self._shelf and self._unfiled_pages > PAGES / 2:
+            self._shelf.file(self._draft)
+            self._unfiled_pages = 0
 
     def _new_usage(self) -> list[Curves]:
         for name, key in culprits_of(self._draft.story.incident) if self._draft else ():
@@ -160,12 +171,6 @@ class Keeper:
     def _log(self, entry: Entry) -> None:
         if self._shelf:
             self._shelf.log(entry)
-
-    def _file(self, draft: Draft) -> Draft:
-        filed = draft.filed()
-        if self._shelf:
-            self._shelf.file(filed)
-        return Draft(filed.story, (filed.curves,))
 
 
 def _for_a_calm_host(curves: Curves, piece: bytes) -> bytes:

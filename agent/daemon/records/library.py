@@ -14,15 +14,14 @@ import numpy as np
 from agent.accounting.concerns import way_of
 from agent.daemon.records.answers import Answers
 from agent.daemon.records.draft import Draft
-from agent.daemon.records.recovery import recover
+from agent.daemon.records.recovery import as_left
 from agent.daemon.records.shelf import Shelf
 from agent.errors import UserError
 from agent.incidents.incident import Incident
-from agent.record.curves import HIGH, LOW, MEAN, NO_CURVES, Curves
-from agent.record.record import Record
+from agent.record.curves import HIGH, LOW, MEAN, Curves
+from agent.record.record import BEFORE, Record
 from agent.runtime.control import Commands
-from agent.store.archive import MALFORMED, Filed, Summary
-from agent.store.record_format import unpack_curves
+from agent.store.archive import Summary
 from agent.text import as_cell
 
 SKETCH_POINTS = 60
@@ -31,15 +30,17 @@ Document = dict[str, Any]
 
 
 class Library:
+    """`drafts` gives the records that are newer than their files."""
+
     def __init__(
-        self, shelf: Shelf, answers: Answers, draft: Callable[[], Draft | None], zone: str | None = None
+        self, shelf: Shelf, answers: Answers, drafts: Callable[[], list[Draft]], zone: str | None = None
     ) -> None:
-        self._shelf, self._answers, self._draft, self.zone = shelf, answers, draft, zone
+        self._shelf, self._answers, self._drafts, self.zone = shelf, answers, drafts, zone
 
     @classmethod
     def without_agent(cls, state_folder: Path) -> "Library":
         shelf = Shelf(state_folder, math.inf)
-        return cls(shelf, Answers(state_folder), lambda: recover(shelf).draft)
+        return cls(shelf, Answers(state_folder), lambda: as_left(shelf))
 
     def commands(self) -> Commands:
         return {"incidents": self.listing, "story": self.story, "samples": self.samples, "page": self.page}
@@ -49,8 +50,7 @@ class Library:
         expected = {incident.number: incident for incident in self._answers.expected}
         summaries = self._shelf.summaries()
         summaries |= {n: Summary.of(incident) for n, incident in expected.items() if not summaries.get(n)}
-        if draft := self._draft():
-            summaries[draft.story.incident.number] = Filed(draft.story, b"").summary
+        summaries |= {draft.number: Summary.of(draft.story.incident) for draft in self._drafts()}
         known = sorted(filter(None, summaries.values()), reverse=True)
         return {
             "incidents": [each._asdict() | {"expected": each.number in expected} for each in known],
@@ -58,15 +58,10 @@ class Library:
         }
 
     def record(self, number: int) -> Record:
-        if (draft := self._draft()) and draft.story.incident.number == number:
-            return draft.record()
-        if not (filed := self._shelf.read(number)):
+        newer = (draft for draft in self._drafts() if draft.number == number)
+        if not (draft := next(newer, None) or self._shelf.read(number)):
             raise NoSuchIncidentError(f"there is no incident {number}; `hostsigma incident` lists them")
-        try:
-            curves, *usage = unpack_curves(filed.curves) or [NO_CURVES]
-        except MALFORMED:  # The story has a checksum of its own.
-            curves, usage = NO_CURVES, []
-        return Record(filed.story, curves, tuple(usage))
+        return draft.record()
 
     def is_expected(self, incident: Incident) -> bool:
         return any(each.number == incident.number for each in self._answers.expected)
@@ -76,22 +71,21 @@ class Library:
         story, incident, curves = record.story, record.story.incident, record.curves
         drawn = [curves.only([name]) for name in record.leading_features]
         return incident.to_document() | {
-            "host": socket.gethostname(),
+            "host": story.host,
             "tier": incident.tier.name.lower(),
             "course": incident.course,
             "expected": self.is_expected(incident),
-            "crashed_at": story.crashed_at,
             "moments": [asdict(moment) for moment in story.moments],
             "span": record.span if len(curves) else None,
             "curves": [_sketch(each, record) for each in (*drawn, *record.usage[:1]) if drawn],
         }
 
     def samples(self, number: int) -> str:
-        """From the first one that is kept whole, since `replay` takes its step from the first rows."""
-        record = self.record(number)
-        if not len(whole := np.flatnonzero(record.curves.seconds <= 1.5 * record.story.step)):
+        """Without the far past, since `replay` takes its step from the first rows."""
+        record, text = self.record(number), io.StringIO()
+        curves = record.curves.between(record.story.incident.start - BEFORE * record.story.step, math.inf)
+        if not len(curves):
             raise UserError(f"the samples of incident {number} are not kept")
-        curves, text = record.curves[whole.item(0) :], io.StringIO()
         csv.writer(text, lineterminator="\n").writerow(["timestamp", *map(as_cell, curves.names)])
         form = "%.3f" + ",%.4g" * len(curves.names) + "\n"
         rows = np.column_stack([curves.times, curves.table[MEAN]]).tolist()
@@ -102,7 +96,7 @@ class Library:
 
         record = self.record(number)
         is_expected = self.is_expected(record.story.incident)
-        return incident_page(record, socket.gethostname(), self.zone, is_expected, is_served)
+        return incident_page(record, self.zone, is_expected, is_served)
 
     def list_page(self) -> str:
         from agent.pages.listing import listing_page

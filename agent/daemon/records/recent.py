@@ -35,12 +35,9 @@ class Recent:
     def pieces(self) -> tuple[bytes, ...]:
         return tuple(piece for _, piece in self._pieces)
 
-    def follows_on(self, frame: Frame) -> bool:
+    def has_columns_of(self, frame: Frame) -> bool:
         """Whether it can join the blocks that wait."""
-        if not self._blocks:
-            return True
-        last = self._blocks[-1][0]
-        return frame.names == last.names and frame.times.item(0) > last.times.item(-1)
+        return not self._blocks or frame.names == self._blocks[-1][0].names
 
     def add(self, frame: Frame, verdict: VerdictResult, features: Mapping[str, FeatureSettings]) -> None:
         self._blocks.append((frame, verdict))
@@ -58,9 +55,9 @@ class Recent:
         # The clock may have been set back within a block.
         return curves[times < np.append(np.minimum.accumulate(times[::-1])[-2::-1], np.inf)]
 
-    def cut(self, usage: Iterable[Curves] = ()) -> tuple[Curves, bytes]:
+    def cut(self) -> tuple[Curves, bytes]:
         curves, self._blocks = self.waiting(), []
-        self._keep(curves, piece := pack_curves([curves, *usage]))
+        self._keep(curves, piece := pack_curves([curves]))
         return curves, piece
 
     def _keep(self, curves: Curves, piece: bytes) -> None:
@@ -71,7 +68,8 @@ class Recent:
 
 
 def as_points(pieces: Iterable[bytes], waiting: Curves, step: float) -> Curves:
-    """Without what the clock has since been set back from."""
+    """Without what lies before a long absence, or what the clock has since been set back from."""
     parts = [*(unpack_curves(piece)[0] for piece in pieces), waiting]
     now = next((part.times.item(-1) for part in reversed(parts) if len(part)), 0)
-    return join(parts).between(-math.inf, now).every(point_seconds(step))[-KEPT_POINTS:]
+    seconds = point_seconds(step)
+    return join(parts).between(now - KEPT_POINTS * seconds, now).every(seconds)[-KEPT_POINTS:]

@@ -1,29 +1,28 @@
-"""What the last run left in the journal and the archive, and what became of its incidents."""
+"""What the last run left in the journal and the archive."""
 
-import logging
 import math
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 from agent.accounting.ledger import Ledger
-from agent.daemon.records.draft import Draft, begin
-from agent.daemon.records.shelf import Shelf
+from agent.daemon.records.draft import Draft, begin, end_of, without_usage
+from agent.daemon.records.shelf import CURVES_WAITING, Shelf
 from agent.errors import UserError
-from agent.incidents.incident import CRASH, Incident
-from agent.incidents.log import KEPT_INCIDENTS, IncidentLog
-from agent.incidents.story import Story
-from agent.pipeline import State
-from agent.store.archive import Filed
+from agent.incidents.incident import Incident
+from agent.incidents.story import Moment, Story
+from agent.record.curves import join
 from agent.store.record_format import unpack_curves, unpack_story
-from agent.text import local_time
 
-log = logging.getLogger(__name__)
+CUT_OFF = "the agent was cut off"
+
+Told = tuple[Story | None, bytes]  # An entry of the journal.
 
 
 class Recovered(NamedTuple):
-    pieces: tuple[bytes, ...] = ()  # All that the journal has, oldest first.
-    draft: Draft | None = None  # The record that was not finished.
+    pieces: tuple[bytes, ...] = ()  # The features' curves, as far as the journal has them. Oldest first.
+    drafts: tuple[Draft, ...] = ()  # The records whose files were not finished, likewise.
     cut_off_at: float | None = None  # The last sample, if the agent did not stop in good order.
 
 
@@ -34,80 +33,44 @@ def recover(shelf: Shelf) -> Recovered:
     except OSError:
         entries = []
     told = [unpack_story(entry.content) for entry in entries]
-    pieces = tuple(piece for _, piece in told)
-    cut_off_at = _end_of(*pieces[-2:]) if entries and not entries[-1].is_last else None
-    story = next((story for story, _ in reversed(told) if story), None)
-    newest = max([*shelf.archive.numbers(), story.incident.number if story else 0])
-    filed = _read(shelf, newest)
-    if not (story and story.incident.number == newest):
-        story = filed and filed.story
-    is_finished = filed and filed.story.incident.end is not None and not (told and told[-1][0])
-    if not story or is_finished:
-        return Recovered(pieces, None, cut_off_at)
-    filed_until = (filed and _end_of(filed.curves)) or -math.inf
-    lacking = [piece for piece in pieces if (_end_of(piece) or math.inf) > filed_until]
-    return Recovered(pieces, Draft(story, (filed.curves if filed else b"", *lacking)), cut_off_at)
+    stories = {story.incident.number: story for story, _ in told if story}
+    at_work = told[-1][0].incident.number if told and told[-1][0] else None
+    drafts = []
+    for number in sorted({*stories, *shelf.archive.numbers()[-1:]})[-CURVES_WAITING:]:
+        filed = readable(shelf, number)
+        is_finished = filed and filed.story.incident.end is not None and number != at_work
+        if is_finished or not (story := stories.get(number, filed and filed.story)):
+            continue
+        kept = filed.pieces if filed else ()
+        until = end_of(*kept) or -math.inf
+        lacking = [
+            piece if own and own.incident.number == number else without_usage(piece)
+            for own, piece in reversed(list(_later_than(until, told)))
+        ]
+        drafts.append(Draft(story, (*kept, *lacking)))
+    pieces = tuple(without_usage(piece) if story else piece for story, piece in told)
+    return Recovered(pieces, tuple(drafts), end_of(*pieces) if entries and not entries[-1].is_last else None)
 
 
-def resume(shelf: Shelf, state: State, booted_at: float) -> tuple[State, Recovered]:
-    """The state may be an hour older than the records, so it learns from them what it has missed."""
+def as_left(shelf: Shelf) -> list[Draft]:
+    """The unfinished records while no agent runs. Only its next start can tell a crash from a kill."""
     found = recover(shelf)
-    has_crashed = found.cut_off_at is not None and booted_at > found.cut_off_at
-    incidents, draft = IncidentLog(state.incidents), found.draft
-    for incident in _missed(shelf, incidents, draft):
-        is_resumed = incidents.current and incidents.current.number == incident.number
-        incidents.close(incident.start, "dismissed")
-        incidents.adopt(incident)
-        if not is_resumed:  # The verdict knows nothing of it, and opens another if the trouble lasts.
-            end = (draft and _end_of(*draft.pieces[-2:])) or incident.start
-            incidents.close(end, "rebooted" if has_crashed else "dismissed")
-    was_open = draft and draft.story.incident.end is None
-    if draft and incidents.total == draft.story.incident.number:
-        draft = draft._replace(story=replace(draft.story, incident=incidents.incidents[-1]))
-    _file_earlier_incidents(shelf, state)
-
-    if has_crashed and (time := found.cut_off_at) and not (draft and draft.story.crashed_at == time):
-        if not (draft and was_open):
-            if draft:
-                shelf.file(draft.filed())
-            incidents.close(time, "rebooted")
-            incidents.open(time)
-            incidents.close(time, "rebooted")
-            story = Story(incidents.incidents[-1], state.step)
-            draft = begin(story, found.pieces, state.ledger or Ledger())
-        draft = draft._replace(story=replace(draft.story, crashed_at=time))
-        number = draft.story.incident.number
-        log.warning(
-            "%s after %s; `hostsigma incident %d` has its last minutes", CRASH, local_time(time), number
-        )
-    return replace(state, incidents=tuple(incidents.incidents)), found._replace(draft=draft)
+    drafts = list(found.drafts)
+    if (time := found.cut_off_at) is None:
+        return drafts
+    if not (drafts and drafts[-1].story.incident.end is None):
+        number = 1 + max([0, *shelf.archive.numbers(), *(draft.number for draft in drafts)])
+        step = join(unpack_curves(piece)[0] for piece in found.pieces).seconds.min().item()
+        drafts.append(begin(Incident(number, time, 0, False, (), ()), step, found.pieces, Ledger()))
+    return [*drafts[:-1], drafts[-1]._replace(story=drafts[-1].story.with_news(Moment(time, CUT_OFF)))]
 
 
-def _missed(shelf: Shelf, known: IncidentLog, draft: Draft | None) -> list[Incident]:
-    """Those that the records know better than the state, oldest first."""
-    first = known.total + (not known.current)
-    numbers = [number for number in shelf.archive.numbers()[-KEPT_INCIDENTS:] if number >= first]
-    stories = {number: filed.story if (filed := _read(shelf, number)) else None for number in numbers}
-    if draft and draft.story.incident.number >= first:
-        stories[draft.story.incident.number] = draft.story
-    return [story.incident for story in stories.values() if story]
+def _later_than(time: float, told: list[Told]) -> Iterator[Told]:
+    """Newest first."""
+    return takewhile(lambda entry: (end_of(entry[1]) or math.inf) > time, reversed(told))
 
 
-def _file_earlier_incidents(shelf: Shelf, state: State) -> None:
-    """Those that a release without records has left in the state."""
-    newest = max(shelf.archive.numbers(), default=0)
-    for incident in state.incidents:
-        if incident.number > newest and incident.end is not None:
-            shelf.file(Filed(Story(incident, state.step), b""))
-
-
-def _read(shelf: Shelf, number: int) -> Filed | None:
+def readable(shelf: Shelf, number: int) -> Draft | None:
     with suppress(UserError):  # It is told to whoever asks for that incident.
-        return shelf.archive.read(number)
+        return shelf.read(number)
     return None
-
-
-def _end_of(*pieces: bytes) -> float | None:
-    """The time of the last sample in them."""
-    features = [curves for piece in pieces for curves in unpack_curves(piece)[:1] if len(curves)]
-    return features[-1].times.item(-1) if features else None

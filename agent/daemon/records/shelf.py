@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from pathlib import Path
 
+from agent.daemon.records.draft import Draft
 from agent.errors import cause_of
 from agent.runtime.worker import Worker
 from agent.store.archive import Archive, Filed, Summary
@@ -25,35 +26,49 @@ class Shelf:
         self.journal = Journal(self.archive.folder / JOURNAL_FILE)
         self._worker = Worker("records", backlog=1)
         self._entries: deque[Entry] = deque(maxlen=PAGES)
-        self._waiting: dict[int, Filed] = {}
+        self._waiting: dict[int, Draft] = {}
         self._lock = threading.Lock()  # For `_waiting`, and never held while the disk is asked.
         self._pruned_to = 0.0
+        self._thinned: tuple[tuple[bytes, ...], tuple[bytes, ...]] = (
+            (),
+            (),
+        )  # The last pieces, before and after.
 
     def log(self, entry: Entry) -> None:
         self._entries.append(entry)
         self._worker.submit(self._write)
 
-    def file(self, filed: Filed) -> None:
+    def file(self, draft: Draft) -> None:
         with self._lock:
-            self._waiting[filed.story.incident.number] = filed
+            self._waiting[draft.number] = draft
             self._waiting = {
-                number: each if place < CURVES_WAITING or not each.curves else each._replace(curves=b"")
+                number: each if place < CURVES_WAITING or not each.pieces else Draft(each.story)
                 for place, (number, each) in enumerate(sorted(self._waiting.items(), reverse=True))
                 if place < STORIES_WAITING
             }
         self._worker.submit(self._write)
 
-    def read(self, number: int) -> Filed | None:
-        return self._unwritten().get(number) or self.archive.read(number)
+    def read(self, number: int) -> Draft | None:
+        if draft := self._unwritten().get(number):
+            return draft
+        filed = self.archive.read(number)
+        return filed and Draft(filed.story, (filed.curves,) if filed.curves else ())
 
     def summaries(self) -> dict[int, Summary | None]:
-        waiting = {number: filed.summary for number, filed in self._unwritten().items()}
+        waiting = {number: Summary.of(draft.story.incident) for number, draft in self._unwritten().items()}
         return {**self.archive.summaries(), **waiting}
+
+    def lightened(self, draft: Draft) -> Draft:
+        """With its first pieces as one, if this has thinned them for its file."""
+        before, after = self._thinned
+        if not before or draft.pieces[: len(before)] != before:
+            return draft
+        return draft._replace(pieces=(*after, *draft.pieces[len(before) :]))
 
     def finish(self) -> None:
         self._worker.finish(EXIT_SECONDS)
 
-    def _unwritten(self) -> dict[int, Filed]:
+    def _unwritten(self) -> dict[int, Draft]:
         with self._lock:
             return dict(self._waiting)
 
@@ -80,8 +95,17 @@ class Shelf:
         if cap != self._pruned_to:
             self.archive.prune(cap)
             self._pruned_to = cap
-        for number, filed in self._unwritten().items():
-            self.archive.write(filed, cap)
-            with self._lock:
-                if self._waiting.get(number) is filed:
-                    del self._waiting[number]
+        for _, draft in sorted(self._unwritten().items()):
+            thinned = draft.thinned()
+            if thinned is not draft:
+                self._thinned = draft.pieces, thinned.pieces
+                self._replace(draft, thinned)
+            self.archive.write(Filed(thinned.story, b"".join(thinned.pieces)), cap)
+            self._replace(thinned, None)
+
+    def _replace(self, draft: Draft, successor: Draft | None) -> None:
+        """Unless a newer one has come meanwhile."""
+        with self._lock:
+            if self._waiting.get(draft.number) is draft:
+                del self._waiting[draft.number]
+                self._waiting |= {draft.number: successor} if successor else {}

@@ -62,9 +62,10 @@ class Report:
             for i in sorted(self.incidents, key=gravity, reverse=True)
         ]
         first, rest = rows[:LISTED_FIRST], rows[LISTED_FIRST:]
+        zone = f"Times are in {self.clock.zone or self.clock.moment(self.span[1]).split()[-1]}."
         is_cut = len(rows) == LISTED_INCIDENTS
         content = [
-            div(".card")[[p[line] for line in summary]],
+            div(".card")[[p[line] for line in summary], self.history.timed and p(".faint")[zone]],
             bool(first) and [h2["Incidents ", span(".faint")["the worst first"]], ul(".card.listing")[first]],
             [incident_view(record, self.clock, is_live=False) for record in records],
             self._whole(),
