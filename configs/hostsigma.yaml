@@ -112,7 +112,7 @@ web:
   # bearer_token_file: $CREDENTIALS_DIRECTORY/token
 
 state:
-  save_interval: 1h  # A crash loses this much learning at most.
+  save_interval: null  # A crash loses this much learning. By default 1h, or longer once the state is large.
 
 incidents:
   max_megabytes: 50  # For the records of all of them. The mildest lose their curves first.

@@ -4,14 +4,16 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from agent.pipeline import PipelineSettings
-from agent.schema import HOUR, WEEK, InSeconds, Range
+from agent.schema import WEEK, InSeconds, Range
 from agent.sources.host.settings import SamplingSettings
 from agent.web.settings import WebSettings
 
 
 @dataclass(frozen=True)
 class StateSettings:
-    save_interval: Annotated[float, InSeconds, Range(0.05, WEEK)] = HOUR
+    save_interval: Annotated[float, InSeconds, Range(0.05, WEEK)] | None = (
+        None  # None goes by the state's size.
+    )
 
 
 @dataclass(frozen=True)

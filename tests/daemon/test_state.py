@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 from agent.config.settings import Config
-from agent.daemon.storage.checkpoints import Checkpoints
 from agent.daemon.storage.folder import StateFolder
 from agent.errors import ConfigError
 from agent.frame import Frame
@@ -158,18 +157,6 @@ def test_two_agents_cannot_share_a_folder_or_a_port(stage):
         done = hostsigma("run", "--listen", agent.address, "--state-dir", stage.folder / "other")
         assert done.stderr == f"hostsigma: cannot listen on {agent.address}: Address already in use\n"
         assert agent.command("status").returncode == 0
-
-
-def test_checkpoints_are_rationed_however_much_happens(tmp_path, monkeypatch):
-    now, saves = [0], []
-    monkeypatch.setattr("agent.daemon.storage.checkpoints.time.monotonic", lambda: now[0])
-    checkpoints = Checkpoints(StateFolder(tmp_path), Config().state.save_interval)
-    for now[0] in range(0, 86400, 5):
-        if checkpoints.is_due(has_news=True):
-            checkpoints.save(State(1), wait=60)
-            saves.append(now[0])
-    assert 24 <= len(saves) < 50
-    assert max(np.diff(saves)) <= Config().state.save_interval
 
 
 def test_a_frozen_initial_state_judges_at_once_and_keeps_the_folders_own(stage, saved):

@@ -123,7 +123,8 @@ class Monitor:
             was_warming, self._is_warming = self._is_warming, self._pipeline.warmup_left > 0
             if is_warm_now := was_warming and not self._is_warming:
                 log.info("the warm-up is over")
-            if self._checkpoints and self._checkpoints.is_due(has_news=is_warm_now or bool(latest.events)):
+            has_news = is_warm_now or bool(latest.events)
+            if self._checkpoints and self._checkpoints.is_due(has_news, is_calm=not incident):
                 self._save()
 
     def snapshot(self) -> Snapshot:
