@@ -12,7 +12,7 @@ from agent.pages.document import file_page, served_page
 from agent.pages.findings import feature_card, harm_to, tier_of, why
 from agent.pages.units import duration
 from agent.record.curves import Curves
-from agent.record.record import AROUND, Record, moments_in_focus
+from agent.record.record import Record, moments_in_focus
 
 CLOSE_UPS, MOST_CHARTS = 2, 60
 REFRESH_SECONDS = 15
@@ -111,7 +111,7 @@ def _charts(record: Record, clock: Clock, is_live: bool) -> Iterator[Node]:
             if used.between(start, end).known_names()
         ]
     ]
-    reach, shown = AROUND * record.story.step, list[float]()
+    reach, shown = record.reach, list[float]()
     for name, moment in moments_in_focus(record.story, record.curves).items():
         is_apart = all(abs(moment - other) > reach for other in shown)
         if name != "end" and is_apart and end - start > 4 * reach:

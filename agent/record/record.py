@@ -13,11 +13,13 @@ from agent.incidents.story import Story
 from agent.record.curves import Curves, join
 from agent.record.ledgers import culprits_of
 from agent.record.onsets import onsets, peak_time
+from agent.schema import MINUTE
 
 # In samples: at the default interval, 30 minutes before, 10 after, and 5 on each side of a moment.
 BEFORE, AFTER, AROUND = 1800, 600, 300
 ROWS_BETWEEN = 600  # At most, for the rest of an incident, however long it is.
 AGE_SHARE = 0.05  # Before all that, a row is as long as this share of its distance from the start.
+CLOSE_UP, CLOSE_UP_ROWS = 5 * MINUTE, 30  # Whichever is longer.
 MARGIN = 0.2  # Of its length, which is shown on either side.
 LEADING = 4
 MOST_VANISHED = 50  # Of the features that came and went, as containers' do.
@@ -46,12 +48,17 @@ class Record:
         return cls(replace(story, onsets=onsets(story.incident, whole) or story.onsets), whole, tuple(usage))
 
     @property
+    def reach(self) -> float:
+        """Of a close-up, on either side of its moment."""
+        return min(max(CLOSE_UP, CLOSE_UP_ROWS * self.story.step), AROUND * self.story.step)
+
+    @property
     def span(self) -> tuple[float, float]:
         """The time that shows it whole: from before its first feature moved until after its end."""
         story, incident, times = self.story, self.story.incident, self.curves.times
         first = min([incident.start, *(onset.time for onset in story.onsets)])
         last = incident.end or times.item(-1)
-        margin = max((AROUND if incident.features else BEFORE / 2) * story.step, MARGIN * (last - first))
+        margin = max(self.reach * (1 if incident.features else 3), MARGIN * (last - first))
         return max(first - margin, times.item(0)), min(last + margin, times.item(-1))
 
     @cached_property

@@ -37,7 +37,7 @@ def host_page(report: Document, incidents: Sequence[Incident], history: Curves, 
         _verdict(report, incidents[-1] if incidents else None, clock),
         div("#problems")[[p(".problem")[problem] for problem in report["problems"]]],
         div(".columns")[
-            section("#incidents.side")[h2["Incidents"], _incidents(incidents, report["time"], clock)],
+            section("#incidents.side")[h2["Incidents"], _incidents(incidents, report, clock)],
             section("#features.wide")[_features(report, incidents, history, clock)],
             section("#rules.side")[
                 h2["Rule flags ", span(".faint")["evidence, not verdicts"]], _rules(report)
@@ -62,7 +62,6 @@ def _verdict(report: Document, latest: Incident | None, clock: Clock) -> Node:
             span(".faint")["surprise "], b[f"{report['score']:.2f}"], span(".faint")["threshold 1"]
         ]
     )
-    now = {feature["name"]: feature["value"] for feature in report["features"]}
     return section("#verdict", class_=["card", "verdict", report["status"]])[
         div[
             p(".word", aria_live="polite")[_word(report)],
@@ -70,8 +69,12 @@ def _verdict(report: Document, latest: Incident | None, clock: Clock) -> Node:
             _reboot(report, clock),
         ],
         score,
-        why(latest, 6, now) if latest and is_open else None,
+        why(latest, 6, _values(report)) if latest and is_open else None,
     ]
+
+
+def _values(report: Document) -> dict[str, float | None]:
+    return {feature["name"]: feature["value"] for feature in report["features"]}
 
 
 def _detail(report: Document, latest: Incident | None, clock: Clock) -> str:
@@ -122,14 +125,15 @@ def _reboot(report: Document, clock: Clock) -> Node:
     ]
 
 
-def _incidents(incidents: Sequence[Incident], now: float, clock: Clock) -> Node:
+def _incidents(incidents: Sequence[Incident], report: Document, clock: Clock) -> Node:
     if not incidents:
         return p(".card.faint")["None so far."]
-    cards = [_incident_card(incident, now, clock) for incident in reversed(incidents[-INCIDENTS_SHOWN:])]
+    cards = [_incident_card(incident, report, clock) for incident in reversed(incidents[-INCIDENTS_SHOWN:])]
     return [div(".stack")[cards], p(".links")[a(href="incidents")["All incidents"]]]
 
 
-def _incident_card(incident: Incident, now: float, clock: Clock) -> Node:
+def _incident_card(incident: Incident, report: Document, clock: Clock) -> Node:
+    now = report["time"]
     tier, is_open = incident.tier.name.lower(), incident.end is None
     name = f"#{incident.number} · {clock.following(incident.start, now)}"
     notes = [f"open for {duration(now - incident.start)}" if is_open else fate(incident)]
@@ -138,7 +142,7 @@ def _incident_card(incident: Incident, now: float, clock: Clock) -> Node:
     )
     return article(class_=["card", "incident", tier, {"open": is_open}], data_key=incident.number)[
         div(".row")[a(href=f"incidents/{incident.number}")[name], span(".pill")["open, " * is_open + tier]],
-        why(incident, 3),
+        why(incident, 3, _values(report) if is_open else None),
         bool(incident.features) and p(".faint")[" · ".join(filter(None, notes))],
     ]
 

@@ -20,7 +20,7 @@ from agent.record.curves import NO_CURVES, Curves, join
 from agent.store.archive import Summary
 
 CHARTS = 8
-LISTED_INCIDENTS, LISTED_FIRST = 500, 10
+LISTED_INCIDENTS, LISTED_FIRST = 500, 3
 SCORE, HIGHEST_SCORE = "score of surprise", 5  # A few huge ones would flatten the threshold.
 
 
