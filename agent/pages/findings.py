@@ -33,9 +33,10 @@ def why(incident: Incident, most: int, now: Now | None = None) -> Node:
         incident.like is not None
         and li(".faint")[f"No ticket: it is like incident {incident.like}, which was expected."]
     )
-    return div(".why")[
-        ul[harms, leads, like], bool(causes or processes) and ul(".processes")[causes, processes]
-    ]
+    # Who did it follows the gravest finding, and not the whole list: that may name other services.
+    first, *rest = [*harms, *leads]
+    blame = bool(causes or processes) and ul(".processes")[causes, processes]
+    return div(".why")[ul[first], blame, bool(rest or like) and ul[rest, like]]
 
 
 def tier_of(feature: str, incident: Incident) -> str:

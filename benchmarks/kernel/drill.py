@@ -37,6 +37,7 @@ CGROUP_V1 = (
     "-append",
     "root=/dev/vda console=ttyS0 quiet net.ifnames=0 systemd.unified_cgroup_hierarchy=0",
 )
+SECOND_SILENCE = "dead-service"  # After the first a young host takes it for usual, so run it apart.
 RESULTS = ("samples.csv", "events.json", "polls.jsonl", "journal.txt", "commands.log", "memory.txt")
 MINUTES = {
     "quiet": (12, "before the first event"),
@@ -45,7 +46,7 @@ MINUTES = {
     "sustained": (8, "for each fault that must last to count"),
     "sudden": (2, "for each fault that counts at once"),
     "calm": (1.5, "after each event"),
-    "patience": (6, "of further calm, at most, while a warning is still up"),
+    "patience": (9, "of further calm, at most, while a warning is still up"),
 }
 
 
@@ -75,7 +76,7 @@ def fill_job(job: Path, arguments: argparse.Namespace) -> None:
     subprocess.run([*pip, "wheel", "--no-deps", "-w", wheels, arguments.checkout.resolve()], check=True)
     for_its_python = "--only-binary=:all:", "--python-version=3.11"
     subprocess.run([*pip, "download", *for_its_python, "--dest", wheels, *wheels.iterdir()], check=True)
-    words = arguments.chosen or SCENARIOS
+    words = arguments.chosen or [name for name in SCENARIOS if name != SECOND_SILENCE]
     names = [name for word in words for name, s in SCENARIOS.items() if word in (name, s.group)]
     plan = {"scenarios": list(dict.fromkeys(names)), "quick": arguments.quick}
     (job / "plan.json").write_text(json.dumps(plan | {key: 60 * vars(arguments)[key] for key in MINUTES}))
