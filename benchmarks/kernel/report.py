@@ -19,13 +19,18 @@ ROW = "{:14} {:20} {:9} {:>8} {:>9} {:>6}  {}"
 def report(output: Path) -> bool:
     """Whether every event reached a tier that fits it."""
     events = json.loads((output / "events.json").read_text())
-    polls = [json.loads(line) for line in (output / "polls.jsonl").read_text().splitlines()]
-    times = [float(line.partition(",")[0]) for line in (output / "samples.csv").read_text().splitlines()[1:]]
+    polls = [json.loads(line) for line in _lines(output / "polls.jsonl")]
+    times = [float(line.partition(",")[0]) for line in _lines(output / "samples.csv")[1:]]
     print(ROW.format("event", "expected", "reached", "after s", "to crash", "gap s", "result"))
     journal = (output / "journal.txt").read_text(errors="replace").splitlines()
     held = [_row(event, polls, times, journal) for event in events]
     print(f"{sum(held)} of {len(held)} hold")
     return all(held)
+
+
+def _lines(path: Path) -> list[str]:
+    """A reset leaves zeros in the place of what had not reached the disk."""
+    return [line for line in path.read_text().splitlines() if "\0" not in line]
 
 
 def _misnamed(culprit: str, poll: dict, journal: list[str], start: float) -> dict[str, bool]:

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import time
 
+import psutil
 import pytest
 
 from agent import __version__
@@ -17,6 +18,7 @@ CONFIG = "/etc/hostsigma/config.yaml"
 QUICK = "sampling: {interval: 100ms}\nlearning: {warmup: 15s}\n"
 FROM_CHECKOUT = "PIP_NO_INDEX=1 PIP_FIND_LINKS=/opt/dependencies /opt/checkout/systemd/install.sh"
 FROM_WHEELS = "bash /opt/install.sh --wheels /opt/wheels"
+FLEET_WEB = 'web: {listen: "127.0.0.1:19975"}\n'  # By then the agent has moved to the fleet's usual port.
 RELOADED = "hostsigma_config_last_reload_successful"
 
 
@@ -181,7 +183,8 @@ features: {"*": {mode: export}, memory_in_mnt_ratio: {mode: judge}}
     # So short a history would take the change in before the incident opens.
     box.write(CONFIG, stand_in.replace("warmup: 15s", "warmup: 15s, frozen: true"))
     box.run("systemctl reload hostsigma")
-    hog = "import time; held = b'x' * 2**28; open('/mnt/file', 'wb').write(held[:2**23]); time.sleep(120)"
+    size = psutil.virtual_memory().total // 16  # A smaller rise of the host's memory is blamed on nobody.
+    hog = f"import time; held = b'x' * {size}; open('/mnt/file', 'wb').write(held[:2**23]); time.sleep(120)"
     box.run(f'systemd-run --unit hog python3 -c "{hog}"')
 
     def named():
@@ -262,10 +265,10 @@ def test_a_secret_comes_as_a_credential(box):
 
 
 def test_the_fleets_unit_starts_and_reloads(box):
-    box.write(config := "/etc/hostsigma/fleet.yaml", "fleet: {interval: 1m}\n")
+    box.write(config := "/etc/hostsigma/fleet.yaml", f"fleet: {{interval: 1m}}\n{FLEET_WEB}")
     box.run(f"hostsigma example fleet-unit > {(unit := '/etc/systemd/system/hostsigma-fleet.service')}")
     box.run("systemctl daemon-reload; systemctl start hostsigma-fleet; systemctl reload hostsigma-fleet")
-    box.write(config, "fleet: {interval: 2m}\n")
+    box.write(config, f"fleet: {{interval: 2m}}\n{FLEET_WEB}")
     assert box.attempt("systemctl reload hostsigma-fleet").returncode
     box.run(f"systemctl stop hostsigma-fleet; rm {unit} {config}")
 
