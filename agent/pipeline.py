@@ -191,9 +191,8 @@ class Pipeline:
     def forget(self, features: Iterable[str] | None = None) -> None:
         """Start afresh on these features, or on everything, which works whatever was learned."""
         state = State(self.step) if features is None else self.state()
-        changed = dict.fromkeys(
-            state.features.keys() & (features or ()), "forgotten"
-        )  # No feature is so defined.
+        # No feature is so defined.
+        changed = dict.fromkeys(state.features.keys() & (features or ()), "forgotten")
         self._inherited = replace(state, features={**state.features, **changed})
         stages, self._stages = self._stages, None
         if stages:
@@ -214,17 +213,7 @@ class Pipeline:
         """The like of these is no ticket from now on. One that is newly among them ends its own silence."""
         before, self._log.expected = self._log.expected, tuple(expected)
         if self._stages:
-            verdict, incident = self._stages.verdict, self._log.current
-            for earlier in before:
-                still = {
-                    f
-                    for each in self._log.expected
-                    if each.number >= earlier.number
-                    for f in each.silent_features
-                }
-                verdict.assessor.excuse(set(earlier.silent_features) - still, undo=True)
-            if incident and any(e.number == incident.number and e not in before for e in self._log.expected):
-                verdict.excuse(incident.silent_features, time)
+            self._stages.verdict.follow_answers(before, time)
         return self._log.take_events()
 
     def note_causes(self, causes: tuple[Cause, ...], processes: tuple[Process, ...]) -> None:

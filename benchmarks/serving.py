@@ -21,7 +21,7 @@ import bcrypt
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from agent.daemon.agent import BLOCK_ROWS
+from agent.daemon.blocks import BLOCK_ROWS
 from agent.daemon.records.recent import KEPT_POINTS
 from tests.agents import QUICK, Agent, hostsigma, running_agent
 

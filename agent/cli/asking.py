@@ -6,6 +6,8 @@ from agent.web.settings import DEFAULT_LISTEN
 DEFAULT_URL = f"http://{DEFAULT_LISTEN}"
 TIMEOUT_SECONDS = 10
 MAX_REPLY_BYTES = 2**24
+# What wording a document raises if it has another shape.
+MISSHAPEN = (ArithmeticError, AttributeError, LookupError, OSError, TypeError, ValueError)
 
 
 def full_url(given: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from agent.cli.asking import DEFAULT_URL, get
+from agent.cli.asking import DEFAULT_URL, MISSHAPEN, get
 from agent.cli.status import add_state_dir
 from agent.daemon.outputs import telling
 from agent.errors import UserError
@@ -88,7 +88,7 @@ def _show(arguments: argparse.Namespace) -> None:
 def _worded(wording: Callable[[Any], Any], document: Any) -> Any:
     try:
         return wording(document)
-    except (ArithmeticError, AttributeError, LookupError, OSError, TypeError, ValueError):
+    except MISSHAPEN:
         raise UserError("the answer is not that of a hostsigma agent") from None
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from agent.cli.asking import DEFAULT_URL, full_url, get
+from agent.cli.asking import DEFAULT_URL, MISSHAPEN, full_url, get
 from agent.errors import UserError
 from agent.runtime.control import UnreachableError, call
 
@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         # Whatever is printed, only a document that reads from end to end may give the exit code.
         describe(report, everything=True)
-    except (ArithmeticError, AttributeError, LookupError, OSError, TypeError, ValueError):
+    except MISSHAPEN:
         raise UserError(f"{arguments.url or 'the agent'}: not the status of a hostsigma agent") from None
     print(json.dumps(report, indent=2) if arguments.json else describe(report, arguments.all))
     return EXIT_CODES.get(report["status"], UNKNOWN)

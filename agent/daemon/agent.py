@@ -2,7 +2,6 @@
 
 import ctypes
 import logging
-import math
 import os
 import time
 from collections.abc import Callable
@@ -15,6 +14,7 @@ import numpy as np
 from agent import __version__
 from agent.config.advice import advice
 from agent.config.settings import Config
+from agent.daemon.blocks import block_rows
 from agent.daemon.caretaker import Caretaker
 from agent.daemon.judging.monitor import Monitor
 from agent.daemon.outputs.metrics import Health, families
@@ -43,8 +43,6 @@ from agent.web.exposition import metrics_route
 from agent.web.routes import Routes, health_routes, json_route, page_routes
 from agent.web.server import Server
 
-# Waking numpy costs the same for one row as for five, so rows are judged in blocks.
-BLOCK_ROWS, BLOCK_SECONDS = 5, 5.0
 FIRST_SAVE_SECONDS = 2  # The longest that a slow disk may delay the start.
 M_ARENA_MAX = -8  # From malloc.h.
 
@@ -67,10 +65,11 @@ class Agent:
         self._load_config, self._recorder = load_config, recorder
         self._config = config = load_config()
         self._schedule = Schedule(config.sampling.interval)
-        self._block_rows = max(1, min(BLOCK_ROWS, math.floor(BLOCK_SECONDS / config.sampling.interval)))
+        self._block_rows = block_rows(config.sampling.interval)
         self._start_time, self._reloads = time.time(), Reloads(self._apply_config)
         self._folder = StateFolder(folder)
-        take_over(self._folder)
+        take_over(folder)
+        self._desk = desk = Desk(folder, config)
         self._server = Server(config.web, self._routes())
         saved = self._folder.load()
         self._sampler = HostSampler(config.sampling, known=saved.features if saved else ())
@@ -81,7 +80,6 @@ class Agent:
         first = Frame(np.array([round(time.time(), 3)]), np.array([values]), self._names)
         state = starting_state(config, self._folder, saved, initial, first)
         self._checkpoints = Checkpoints(self._folder, config.state.save_interval)
-        self._desk = desk = Desk(folder, config)
         state, pause_for = desk.resume(state, first), self._folder.maintenance_left()
         self._monitor = Monitor(
             config, state, first, pause_for, self._checkpoints, desk.keeper, desk.expected
@@ -113,7 +111,8 @@ class Agent:
         if self._recorder:
             self._recorder.finish()
         if self._caretaker.wants_restart:
-            hand_over(self._monitor.state(), self._folder)
+            state = self._folder.with_origin(self._monitor.state())
+            hand_over(state, self._desk.expected, self._monitor.snapshot().maintenance_end)
             return os.EX_TEMPFAIL
         self._checkpoints.finish(self._monitor.state())
         log.info("stopped")
@@ -217,7 +216,7 @@ class Agent:
             "/api/status": json_route(self._status),
             "/api/history": json_route(lambda: with_history(self._status(), self._desk.keeper.history())),
             **page_routes(self._page, self._title, STATIC),
-            **incident_routes(lambda: self._desk.library),
+            **incident_routes(self._desk.library),
             # The first sample is taken before anything is served.
             **health_routes(is_healthy=self._schedule.is_ticking, is_ready=self._schedule.is_ticking),
         }

@@ -9,7 +9,7 @@ from agent.incidents.incident import Incident
 from agent.store.files import replacing
 from agent.store.shapes import incidents_from
 
-FORMAT = 1
+ANSWERS_FILE, FORMAT = "expected.json", 1
 
 
 def save_answers(path: Path, expected: Iterable[Incident]) -> None:

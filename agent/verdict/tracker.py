@@ -164,8 +164,9 @@ class Tracker:
         if not self.log.incidents[-1].harms:
             self.lasting.remember(time)
         if is_surprising:
-            self.accepted[self.culprits.members] = 1
-        outcome = "accepted" if is_surprising else self._outcome(level)
+            self.accept(time)
+            return
+        outcome = self._outcome(level)
         recovery = float(np.fmin(self.lifetime.last_felt + self.context.step, time))
         self.log.close(recovery if outcome == "recovered" else time, outcome)
 

@@ -1,11 +1,12 @@
 """The verdict: harm, surprise and any rules that the user counts in, turned into incidents."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from agent.frame import Mask, Rows, joined
+from agent.incidents.incident import Incident
 from agent.incidents.log import IncidentLog
 from agent.learning.runs import Runs
 from agent.rules.ruleset import PendingRules
@@ -82,7 +83,16 @@ class Verdict:
     def drop_muted(self, time: float) -> None:
         self.tracker.drop_muted(time, self.assessor.standing(is_paused=False))
 
-    def excuse(self, features: Iterable[str], time: float) -> None:
+    def follow_answers(self, before: Sequence[Incident], time: float) -> None:
+        """The expected incidents were these, and are now the log's."""
+        expected, incident = self.log.expected, self.log.current
+        for earlier in before:
+            still = {f for each in expected if each.number >= earlier.number for f in each.silent_features}
+            self.assessor.excuse(set(earlier.silent_features) - still, undo=True)
+        if incident and any(each.number == incident.number and each not in before for each in expected):
+            self._excuse(incident.silent_features, time)
+
+    def _excuse(self, features: Iterable[str], time: float) -> None:
         """The silence of these features is meant."""
         had_harms = self.assessor.standing(is_paused=False)
         self.assessor.excuse(features)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import time
@@ -10,6 +11,7 @@ import psutil
 import pytest
 
 from agent import __version__
+from agent.incidents.incident import Incident
 from tests.programs import wait_until
 from tests.service.checkout import copy_checkout, pip
 from tests.service.sandbox import Sandbox
@@ -136,11 +138,18 @@ def test_a_restart_keeps_the_state(box):
 
 @pytest.mark.parametrize("deleted", ["hostsigma/*", "hostsigma", "private/hostsigma"])
 def test_a_deleted_state_folder_comes_back_with_what_was_learned(box, deleted):
+    answers = {"format": 1, "expected": [Incident(7, 0, 0, False, (), (), end=60).to_json()]}
+    box.run(f"echo {shlex.quote(json.dumps(answers))} >/var/lib/hostsigma/expected.json")
+    box.run("chown --reference=/var/lib/hostsigma/ /var/lib/hostsigma/expected.json")
+    box.run("systemctl restart hostsigma; hostsigma maintenance 10m")
     box.run(f"rm -rf /var/lib/{deleted}")
     is_back = "test -s /var/lib/hostsigma/state.zip && systemctl reload hostsigma"
     wait_until(lambda: not box.attempt(is_back).returncode, "the folder", pause=0.5)
     assert_resumed(box)
     assert box.show("NFileDescriptorStore") == "0"
+    box.run("systemctl restart hostsigma")
+    assert status(box)["status"] == "maintenance"
+    box.run("hostsigma maintenance off; hostsigma incident 7 --undo")
 
 
 def test_the_watchdog_restarts_a_stuck_agent(box):

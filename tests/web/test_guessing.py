@@ -26,8 +26,11 @@ def hashing(monkeypatch):
 
     monkeypatch.setattr(bcrypt, "checkpw", held)
     state.may_end.set()
+    earlier = set(threading.enumerate())
     yield state
     state.may_end.set()
+    for thread in set(threading.enumerate()) - earlier:  # Or a last guess would be hashed in the next test.
+        thread.join(60)
 
 
 def send(held, server, password, source="127.0.0.1"):

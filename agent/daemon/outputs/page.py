@@ -7,7 +7,7 @@ import numpy as np
 from htpy import Node, a, article, b, div, h2, p, section, span, table, td, th, tr
 
 from agent.daemon.outputs.report import MAX_CHARTS
-from agent.daemon.outputs.terminal import REBOOT_SHOWN_FOR
+from agent.daemon.outputs.terminal import recent_reboot
 from agent.incidents.incident import Incident
 from agent.pages.chart import SMALL, Episode, Plot
 from agent.pages.clock import Clock
@@ -116,7 +116,7 @@ def _open(report: Document, incident: Incident, clock: Clock) -> Node:
 
 
 def _reboot(report: Document, clock: Clock) -> Node:
-    if (when := report["rebooted_at"]) is None or report["time"] - when > REBOOT_SHOWN_FOR:
+    if not (when := recent_reboot(report)):
         return None
     left = report["settling_left"]
     return p(".reboot")[

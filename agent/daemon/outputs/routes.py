@@ -9,21 +9,21 @@ from agent.errors import UserError
 from agent.web.routes import Request, Response, Route, Routes, html_response, json_response
 
 
-def incident_routes(library: Callable[[], Library]) -> Routes:
+def incident_routes(library: Library) -> Routes:
     def as_file(kind: str, text: str, number: int) -> Response:
         name = f"incident-{number}.{kind}"
         return Response(text.encode(), f"text/{kind}; charset=utf-8", file_name=name)
 
     pages: dict[str, Callable[[int], Response]] = {
-        "": lambda number: html_response(library().page(number, is_served=True)),
-        ".html": lambda number: as_file("html", library().page(number), number),
-        ".csv": lambda number: as_file("csv", library().samples(number), number),
+        "": lambda number: html_response(library.page(number, is_served=True)),
+        ".html": lambda number: as_file("html", library.page(number), number),
+        ".csv": lambda number: as_file("csv", library.samples(number), number),
     }
     return {
-        "/incidents": Route(lambda _: html_response(library().list_page())),
+        "/incidents": Route(lambda _: html_response(library.list_page())),
         "/incidents/*": _numbered(pages),
-        "/api/incidents": Route(lambda _: json_response(library().listing())),
-        "/api/incidents/*": _numbered({"": lambda number: json_response(library().story(number))}),
+        "/api/incidents": Route(lambda _: json_response(library.listing())),
+        "/api/incidents/*": _numbered({"": lambda number: json_response(library.story(number))}),
     }
 
 

@@ -53,8 +53,13 @@ def _headline(report: Document) -> str:
     return f"{word}{score}{'; learning is frozen' if report['frozen'] else ''}"
 
 
+def recent_reboot(report: Document) -> float | None:
+    when = report.get("rebooted_at")
+    return when if when and abs(report["time"] - when) <= REBOOT_SHOWN_FOR else None
+
+
 def _reboot(report: Document) -> list[str]:
-    if not (when := report.get("rebooted_at")) or abs(report["time"] - when) > REBOOT_SHOWN_FOR:
+    if not (when := recent_reboot(report)):
         return []
     left = report["settling_left"]
     return [

@@ -4,9 +4,8 @@ from pathlib import Path
 
 from agent.errors import UserError, cause_of
 from agent.incidents.incident import Incident
-from agent.store.answers import load_answers, save_answers
+from agent.store.answers import ANSWERS_FILE, load_answers, save_answers
 
-ANSWERS_FILE = "expected.json"
 MOST_ANSWERS = 500
 
 

@@ -2,11 +2,12 @@
 
 import socket
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from agent.accounting.ledger import Ledger
 from agent.incidents.incident import Incident
-from agent.incidents.story import Story
+from agent.incidents.story import Moment, Story
 from agent.record.curves import NO_CURVES
 from agent.record.ledgers import far_past
 from agent.record.record import Record
@@ -32,6 +33,14 @@ class Draft(NamedTuple):
             return self
         record = self.record()
         return Draft(record.story, (pack_curves([record.curves, *record.usage]),))
+
+    def with_incident(self, incident: Incident) -> "Draft":
+        if incident is self.story.incident:
+            return self
+        return self._replace(story=replace(self.story, incident=incident))
+
+    def with_news(self, moment: Moment) -> "Draft":
+        return self._replace(story=self.story.with_news(moment))
 
     def with_piece(self, piece: bytes) -> "Draft":
         return self._replace(pieces=(*self.pieces, piece))

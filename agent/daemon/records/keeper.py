@@ -9,7 +9,6 @@ import math
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 
 from agent.accounting.ledger import Ledger
 from agent.daemon.records.draft import Draft, begin, end_of
@@ -66,8 +65,7 @@ class Keeper:
             self._recent.add(frame, latest.verdict, features)
             has_news = self._follow(events, incident)
             if latest.reboots and (draft := self._draft):
-                booted = Moment(latest.reboots[-1], "the host booted")
-                self._draft = draft._replace(story=draft.story.with_news(booted))
+                self._draft = draft.with_news(Moment(latest.reboots[-1], "the host booted"))
             is_critical = incident and latest.verdict.tier.item(-1) == Tier.CRITICAL
             waited = abs(frame.times.item(-1) - self._last_cut) + self._step
             if has_news or waited >= (CRITICAL_SECONDS if is_critical else CALM_SECONDS):
@@ -121,17 +119,14 @@ class Keeper:
             self._draft = self._draft_of(event.incident)
             self._draft, has_news = self._draft._replace(story=self._draft.story.after(event)), True
         if incident:
-            self._draft = self._draft_of(incident)
-            if self._draft.story.incident is not incident:
-                self._draft = self._draft._replace(story=replace(self._draft.story, incident=incident))
+            self._draft = self._draft_of(incident).with_incident(incident)
         return has_news
 
     def _draft_of(self, incident: Incident) -> Draft:
         if self._draft and self._draft.number == incident.number:
             return self._draft
         self._put_away()
-        self._take_up(draft := begin(incident, self._step, self._recent.pieces, self._ledger))
-        return draft
+        return begin(incident, self._step, self._recent.pieces, self._ledger)
 
     def _put_away(self) -> None:
         if self._draft and self._shelf:

@@ -1,23 +1,23 @@
 """The last half hour of every feature: for the page, and as the lead-up to the next incident."""
 
-import math
 from collections import deque
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from agent.daemon.blocks import block_rows
 from agent.features.settings import FeatureSettings
 from agent.frame import Frame, joined
 from agent.record.curves import NO_CURVES, Curves, join
 from agent.store.record_format import pack_curves, unpack_curves
 from agent.verdict.result import VerdictResult
 
-KEPT_POINTS, POINT_ROWS, POINT_SECONDS = 360, 5, 5.0
+KEPT_POINTS = 360  # Of a block each.
 BAND_SECONDS = 15  # A band moves slowly, and kept for each sample it would take twice the samples' room.
 
 
 def point_seconds(step: float) -> float:
-    return step * max(1, min(POINT_ROWS, math.floor(POINT_SECONDS / step)))
+    return step * block_rows(step)
 
 
 class Recent:

@@ -62,7 +62,7 @@ def as_left(shelf: Shelf) -> list[Draft]:
         number = 1 + max([0, *shelf.archive.numbers(), *(draft.number for draft in drafts)])
         step = join(unpack_curves(piece)[0] for piece in found.pieces).seconds.min().item()
         drafts.append(begin(Incident(number, time, 0, False, (), ()), step, found.pieces, Ledger()))
-    return [*drafts[:-1], drafts[-1]._replace(story=drafts[-1].story.with_news(Moment(time, CUT_OFF)))]
+    return [*drafts[:-1], drafts[-1].with_news(Moment(time, CUT_OFF))]
 
 
 def _later_than(time: float, told: list[Told]) -> Iterator[Told]:

@@ -1,6 +1,6 @@
 """What became of the last run's incidents, and whether the host has crashed since.
 
-The state may be an hour older than the records, so it learns from them what it has missed.
+The state may be hours older than the records, so it learns from them what it has missed.
 """
 
 import logging
@@ -50,7 +50,7 @@ def resume(shelf: Shelf, state: State, first: Frame) -> tuple[State, Recovered]:
 
     for each in incidents.incidents:
         if draft := drafts.get(each.number):
-            drafts[each.number] = draft._replace(story=replace(draft.story, incident=each))
+            drafts[each.number] = draft.with_incident(each)
     for draft in drafts.values():
         shelf.file(draft)
     going_on = tuple(draft for draft in drafts.values() if draft.number == incidents.total)
@@ -76,7 +76,7 @@ def _after_absence(
     """The open incident ends with its record, unless the verdict can go on with it."""
     if not is_known or (cut_off_at and abs(now - cut_off_at) > SHORT_ABSENCE):
         incidents.close(end_of(*draft.pieces) or now, "dismissed")
-    return draft._replace(story=draft.story.with_news(Moment(cut_off_at, CUT_OFF))) if cut_off_at else draft
+    return draft.with_news(Moment(cut_off_at, CUT_OFF)) if cut_off_at else draft
 
 
 def _has_booted_since(time: float, last_piece: bytes, first: Frame) -> bool:

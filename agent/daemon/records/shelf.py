@@ -29,10 +29,8 @@ class Shelf:
         self._waiting: dict[int, Draft] = {}
         self._lock = threading.Lock()  # For `_waiting`, and never held while the disk is asked.
         self._pruned_to = 0.0
-        self._thinned: tuple[tuple[bytes, ...], tuple[bytes, ...]] = (
-            (),
-            (),
-        )  # The last pieces, before and after.
+        # The last pieces that were thinned, before and after.
+        self._thinned: tuple[tuple[bytes, ...], tuple[bytes, ...]] = (), ()
 
     def log(self, entry: Entry) -> None:
         self._entries.append(entry)

@@ -22,6 +22,11 @@ FAULTS_OF_THE_FILE = (errno.EIO, errno.EISDIR, errno.ELOOP, errno.EBADMSG)
 log = logging.getLogger(__name__)
 
 
+def save_maintenance(path: Path, end: float) -> None:
+    with replacing(path) as file:
+        file.write(f"{time.time()} {end}\n".encode())
+
+
 class StateFolder:
     """Holds the folder's lock for the life of the process."""
 
@@ -126,8 +131,7 @@ class StateFolder:
         if end is None:
             (self.path / MAINTENANCE_FILE).unlink(missing_ok=True)
         else:
-            with replacing(self.path / MAINTENANCE_FILE) as file:
-                file.write(f"{time.time()} {end}\n".encode())
+            save_maintenance(self.path / MAINTENANCE_FILE, end)
 
     def _probe(self) -> None:
         """A full or read-only disk should show now, and not at the first checkpoint."""

@@ -1,15 +1,20 @@
-"""Carry the state across a restart without a folder: systemd holds it, as a file in memory."""
+"""Carry the folder's files across a restart without a folder: systemd holds them, in memory."""
 
+import logging
 import os
 from pathlib import Path
 
-from agent.daemon.storage.folder import StateFolder
+from agent.daemon.storage.folder import MAINTENANCE_FILE, STATE_FILE, StateFolder, save_maintenance
+from agent.incidents.incident import Incident
 from agent.pipeline import State
 from agent.runtime.systemd import notify
-from agent.store.state_file import load_state, save_state
+from agent.store.answers import ANSWERS_FILE, save_answers
+from agent.store.files import replacing
+from agent.store.state_file import save_state
 
-NAME = "hostsigma-state"
 FIRST_DESCRIPTOR = 3  # Of those that systemd passes.
+
+log = logging.getLogger(__name__)
 
 
 def is_made_by_systemd(folder: StateFolder) -> bool:
@@ -17,17 +22,32 @@ def is_made_by_systemd(folder: StateFolder) -> bool:
     return "NOTIFY_SOCKET" in os.environ and str(folder.path) == os.environ.get("STATE_DIRECTORY")
 
 
-def hand_over(state: State, folder: StateFolder) -> None:
-    descriptor = os.memfd_create(NAME)
-    save_state(Path(f"/proc/self/fd/{descriptor}"), folder.with_origin(state))
-    notify(f"FDSTORE=1\nFDNAME={NAME}", [descriptor])
+def hand_over(state: State, expected: tuple[Incident, ...], maintenance_end: float | None) -> None:
+    save_state(_held_by_systemd(STATE_FILE), state)
+    if expected:
+        save_answers(_held_by_systemd(ANSWERS_FILE), expected)
+    if maintenance_end:
+        save_maintenance(_held_by_systemd(MAINTENANCE_FILE), maintenance_end)
 
 
-def take_over(folder: StateFolder) -> None:
-    if (os.environ.get("LISTEN_PID"), os.environ.get("LISTEN_FDNAMES")) != (str(os.getpid()), NAME):
+def take_over(folder: Path) -> None:
+    if os.environ.get("LISTEN_PID") != str(os.getpid()):
         return
-    notify(f"FDSTOREREMOVE=1\nFDNAME={NAME}")  # First, so that one that does not load is not passed again.
-    state = load_state(Path(f"/proc/self/fd/{FIRST_DESCRIPTOR}"))
-    os.close(FIRST_DESCRIPTOR)
-    folder.origin = state.origin
-    folder.save(state)
+    for descriptor, name in enumerate(os.environ.get("LISTEN_FDNAMES", "").split(":"), FIRST_DESCRIPTOR):
+        if name in (STATE_FILE, ANSWERS_FILE, MAINTENANCE_FILE):
+            notify(f"FDSTOREREMOVE=1\nFDNAME={name}")
+            try:
+                with replacing(folder / name) as file:
+                    file.write(_path_of(descriptor).read_bytes())
+            except OSError as error:
+                log.error("cannot put %s back: %s", folder / name, error.strerror)
+            os.close(descriptor)
+
+
+def _held_by_systemd(name: str) -> Path:
+    notify(f"FDSTORE=1\nFDNAME={name}", [descriptor := os.memfd_create(name)])
+    return _path_of(descriptor)
+
+
+def _path_of(descriptor: int) -> Path:
+    return Path(f"/proc/self/fd/{descriptor}")
