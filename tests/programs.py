@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import pytest
 import yaml
 
+SERVERS = ("prometheus", "victoria-metrics")
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -71,9 +72,9 @@ class Server:
 
 
 @contextmanager
-def _serving(folder, program, *flags, ready_path="/-/ready", port=None):
+def _serving(folder, program, *flags, ready_path="/-/ready", port=None, listen="--web.listen-address"):
     address, log = f"127.0.0.1:{port or free_port()}", folder / f"{program}.log"
-    command = [need(program), f"--web.listen-address={address}", *flags]
+    command = [need(program), f"{listen}={address}", *flags]
     with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
 
         def is_ready():
@@ -97,6 +98,37 @@ def prometheus(folder, config=None, *flags, port=None):
     config_flag = _config_flag(folder / "prometheus.yml", config or {})
     storage = f"--storage.tsdb.path={folder / 'tsdb'}", "--storage.tsdb.retention.time=100y"
     return _serving(folder, "prometheus", config_flag, *storage, *flags, port=port)
+
+
+@contextmanager
+def victoria_metrics(folder, series, *flags):
+    """With the series that `backfill` would take."""
+    flags = f"-storageDataPath={folder / 'victoria'}", "-retentionPeriod=100y", *flags
+    lines = []
+    for name, labels, times, values in series:
+        points = {round(1000 * at): float(v) for at, v in zip(times, values, strict=True) if v == v}
+        metric = {"__name__": name, **labels}
+        lines.append(json.dumps({"metric": metric, "timestamps": [*points], "values": [*points.values()]}))
+    with _serving(
+        folder, "victoria-metrics", *flags, ready_path="/health", listen="-httpListenAddr"
+    ) as server:
+
+        def has_them_all():
+            fetch(f"{server.url}/internal/force_flush")
+            return server.api("series/count") == [len(lines)]
+
+        _direct.open(f"{server.url}/api/v1/import", "\n".join(lines).encode(), timeout=60).close()
+        wait_until(has_them_all, "the import")
+        yield server
+
+
+@contextmanager
+def serving_history(kind, folder, series):
+    """A server of that kind with these series."""
+    if kind == "prometheus":
+        backfill(folder, series)
+    with prometheus(folder) if kind == "prometheus" else victoria_metrics(folder, series) as server:
+        yield server
 
 
 def scraping(interval="1s", **jobs):

@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agent.cli.outputs import check_outputs
 from agent.config.reader import load
@@ -19,9 +20,13 @@ from agent.offline.inputs.loading import Reading, read_file, read_server
 from agent.offline.training import begin, check_features, fitting, initial_state, train, with_frozen
 from agent.offline.tune.splitting import Part, Parts, split
 from agent.pipeline import Pipeline
-from agent.schema import MINUTE, WEEK, SettingError
+from agent.schema import MINUTE, SettingError
+from agent.sources.prometheus.queries import SELECTOR, Queries, named_queries
 from agent.sources.table.reader import TableOptions
 from agent.sources.table.times import TimeError, TimeReader
+
+if TYPE_CHECKING:
+    from agent.sources.prometheus.client import PrometheusSettings
 
 
 class Inputs:
@@ -43,21 +48,56 @@ class Inputs:
         labels = getattr(arguments, "labels", None)
         self.spans = read_spans(labels, self.table) if labels else None
 
+    @property
+    def is_server(self) -> bool:
+        return bool(re.match(r"https?://", self.arguments.input, re.I))
+
     def history(self) -> History:
         """INPUT, between --start and --end."""
-        arguments = self.arguments
-        reading = Reading(
-            self.table, arguments.step, self._time("start", -math.inf), self._time("end", math.inf)
-        )
-        if reading.start > reading.end:
+        if not self.is_server:
+            return read_file(Path(self.arguments.input), self.reading())
+        from agent.sources.prometheus.client import Prometheus  # HTTP and TLS take a while to import.
+
+        return read_server(Prometheus(self.server()), self.queries(), self.reading(), {})
+
+    def reading(self) -> Reading:
+        """For a server, it has the step and both ends."""
+        arguments, start, end = self.arguments, self._time("start", -math.inf), self._time("end", math.inf)
+        if start > end:
             raise UserError("--start is after --end")
-        if re.match(r"https?://", arguments.input, re.I):
-            return self._from_prometheus(reading)
+        if self.is_server:
+            step, end = arguments.step or MINUTE, min(end, time.time())
+            start = start if arguments.start else (end - arguments.usual_span) // step * step
+            return Reading(self.table, step, start, end)
         if arguments.query or arguments.preset or arguments.selector:
             raise UserError(
                 "--query, --preset and --selector need a Prometheus as INPUT, as in http://HOST:9090"
             )
-        return read_file(Path(arguments.input), reading)
+        return Reading(self.table, arguments.step, start, end)
+
+    def server(self) -> "PrometheusSettings":
+        from agent.sources.prometheus.client import PrometheusSettings
+
+        arguments = self.arguments
+        given = {f.name: getattr(arguments, f.name) for f in fields(PrometheusSettings) if f.name != "url"}
+        given["headers"] = dict(arguments.headers)
+        try:
+            return PrometheusSettings(arguments.input, **given)
+        except SettingError as error:
+            raise UserError(f"Prometheus: {error.key[0]}: {error}") from None
+
+    def queries(self) -> Queries:
+        arguments, step = self.arguments, self.arguments.step or MINUTE
+        preset = arguments.preset or (None if arguments.query else "node_exporter")
+        if arguments.selector and not preset and not all(SELECTOR in text for text in arguments.query):
+            raise UserError(
+                f"without a preset, --selector needs {SELECTOR} in each --query, as in up{{{SELECTOR}}}"
+            )
+        # A rate needs two samples. A mean must not take one twice, and a window has both of its ends.
+        window = max(step, 2 * MINUTE) if preset == "node_exporter" else max(step - 0.001, 0.001)
+        return Queries(
+            preset, named_queries(arguments.query), arguments.selector, arguments.rate_window or window
+        )
 
     def part(self, path: Path, labelled: bool = True) -> Part:
         """A file that goes with INPUT. One for training need not have the column of labels."""
@@ -118,31 +158,3 @@ class Inputs:
         raise UserError(
             f"--{option.replace('_', '-')}: {text!r} is not like 2024-03-05T14:00, 1709647200 or 30d"
         )
-
-    def _from_prometheus(self, reading: Reading) -> History:
-        # HTTP and TLS take a while to import, and files need neither.
-        from agent.sources.prometheus.client import Prometheus, PrometheusSettings
-        from agent.sources.prometheus.presets import preset_queries
-
-        arguments, step = self.arguments, reading.step or MINUTE
-        given = {f.name: getattr(arguments, f.name) for f in fields(PrometheusSettings) if f.name != "url"}
-        try:
-            server = Prometheus(PrometheusSettings(arguments.input, **given))
-        except SettingError as error:
-            raise UserError(f"Prometheus: {error.key[0]}: {error}") from None
-        end = min(reading.end, time.time())
-        start = reading.start if arguments.start else (end - WEEK) // step * step
-        preset = arguments.preset or (None if arguments.query else "node_exporter")
-        window = arguments.rate_window or max(step, 2 * MINUTE)
-        queries = preset_queries(preset, arguments.selector, window) if preset else {}
-        of_one_host = set(queries)
-        if arguments.selector and not preset:
-            raise UserError("--selector picks a preset's host; put its matchers into each --query")
-        for text in arguments.query:
-            named = re.fullmatch(r"\s*([\w:]+)\s*=(?!=)(.+)", text, re.S)
-            name, query = named.groups() if named else (text, text)
-            if name in queries.keys() - of_one_host:
-                raise UserError(f"two queries are named {name!r}")
-            queries[name] = query
-            of_one_host.discard(name)
-        return read_server(server, queries, replace(reading, step=step, start=start, end=end), of_one_host)

@@ -12,10 +12,17 @@ TIME_FORMATS = ("day-first", "month-first", "excel", "s", "ms", "us", "ns")
 def add_input(parser: argparse.ArgumentParser, optional: bool = False) -> None:
     about = "CSV or TSV, also gzipped; a saved query_range reply; - for standard input; or a Prometheus's URL"
     parser.add_argument("input", metavar="INPUT", nargs="?" if optional else None, help=about)
+    add_reading(parser, "7d", "picks the preset's host: 'instance=\"web1:9100\"'")
+
+
+def add_reading(parser: argparse.ArgumentParser, usual_span: str, about_selector: str) -> None:
+    """`usual_span` is how much is read from a Prometheus, unless --start says."""
     parser.add_argument("--config", type=Path, metavar="F")
+    parser.set_defaults(usual_span=parse_duration(usual_span))
 
     add = parser.add_argument_group("reading").add_argument
-    add("--start", metavar="TIME", help="a time, or how long ago, such as 30d (from Prometheus: 7d)")
+    about = f"a time, or how long ago, such as 30d (from Prometheus: {usual_span})"
+    add("--start", metavar="TIME", help=about)
     add("--end", metavar="TIME", help="the last time to read")
     about = "default: that of the first rows (from Prometheus: 1m)"
     add("--step", type=_duration, metavar="DURATION", help=about)
@@ -31,14 +38,23 @@ def add_input(parser: argparse.ArgumentParser, optional: bool = False) -> None:
     add = parser.add_argument_group("reading from Prometheus").add_argument
     about = "default: node_exporter, unless there is a --query"
     add("--preset", choices=("node_exporter", "hostsigma"), help=about)
-    about = "picks the preset's host: 'instance=\"web1:9100\"'"
-    add("--selector", default="", metavar="MATCHERS", help=about)
+    add("--selector", default="", metavar="MATCHERS", help=about_selector)
     add("--query", action="append", default=[], metavar="[NAME=]PROMQL", help="a feature; may be repeated")
-    about = "of the preset (default: the step, at least 2m)"
+    about = "of the preset (default: the step, and for node_exporter at least 2m)"
     add("--rate-window", type=_duration, metavar="DURATION", help=about)
     add("--bearer-token-file", type=Path, metavar="F")
     add("--username", metavar="NAME")
     add("--password-file", type=Path, metavar="F")
+    about = "such as 'X-Scope-OrgID: team'; may be repeated"
+    add(
+        "--header",
+        action="append",
+        default=[],
+        dest="headers",
+        type=_header,
+        metavar="NAME:VALUE",
+        help=about,
+    )
     add("--ca-file", type=Path, metavar="F")
     add("--timeout", type=_duration, default=60.0, metavar="DURATION", help="for each request (default: 1m)")
 
@@ -70,6 +86,13 @@ def _duration(text: str) -> float:
         raise ValueError("too short: it must be at least 1ms")
     except ValueError as error:
         raise argparse.ArgumentTypeError(f"{text!r} is {error}") from None
+
+
+def _header(text: str) -> tuple[str, str]:
+    name, colon, value = text.partition(":")
+    if not colon:
+        raise argparse.ArgumentTypeError("give a name, a colon and a value, as in 'X-Scope-OrgID: team'")
+    return name.strip(), value.strip()
 
 
 def _time_format(text: str) -> str:

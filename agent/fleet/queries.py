@@ -8,7 +8,7 @@ from agent.errors import UserError
 from agent.fleet.peers import Table, peer_features
 from agent.fleet.settings import MAX_HOSTS, FleetConfig
 from agent.sources.prometheus.client import Prometheus
-from agent.sources.prometheus.presets import preset_queries
+from agent.sources.prometheus.queries import Queries
 from agent.sources.prometheus.reply import Series
 
 
@@ -17,10 +17,12 @@ class FleetQueries:
         self._settings = fleet = config.fleet
         self._prometheus = Prometheus(fleet.prometheus)
         labels = (fleet.host_label, *fleet.group_by)
-        preset = (
-            preset_queries(fleet.preset, fleet.selector or "", fleet.window, labels) if fleet.preset else {}
-        )
-        self._queries = {**preset, **fleet.queries}
+        self._queries = {
+            n: q.text
+            for n, q in Queries(fleet.preset, fleet.queries, fleet.selector or "", fleet.window, labels)
+            .of_all_hosts()
+            .items()
+        }
         self.features = features = peer_features(tuple(self._queries), config)
         self._needed = set(compress(features.names, features.judged_by_rules))
         if not self._needed:

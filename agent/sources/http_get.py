@@ -1,4 +1,4 @@
-"""One GET, within a time and a size. Nothing heavy may be imported, since `status` must be instant."""
+"""One request, within a time and a size. Nothing heavy may be imported, since `status` must be instant."""
 
 import http.client
 import socket
@@ -30,6 +30,7 @@ class Answer:
     status: int
     location: str | None
     body: bytearray
+    retry_after: str | None = None
 
     def complaint(self) -> str:
         """For an answer that is not the one hoped for."""
@@ -48,13 +49,14 @@ class HttpClient:
         self._url, self._timeout, self._max_bytes, self._use_proxy = url, timeout, max_bytes, use_proxy
         self._context = _tls_context(ca_file) if ca_file or url.lower().startswith("https:") else None
 
-    def get(self, path: str, headers: dict[str, str]) -> Answer:
-        """On a thread, as a socket's timeout restarts with every byte, and a name's lookup has none."""
+    def get(self, path: str, headers: dict[str, str], form: bytes | None = None) -> Answer:
+        """With a `form`, it is a POST."""
+        # On a thread, as a socket's timeout restarts with every byte, and a name's lookup has none.
         line, answer = _Line(self._context), Future[Answer]()
 
         def ask() -> None:
             try:
-                answer.set_result(self._exchange(line, path, headers))
+                answer.set_result(self._exchange(line, path, headers, form))
             except Exception as error:
                 answer.set_exception(error)
 
@@ -71,18 +73,19 @@ class HttpClient:
         finally:
             line.cut()
 
-    def _exchange(self, line: "_Line", path: str, headers: dict[str, str]) -> Answer:
+    def _exchange(self, line: "_Line", path: str, headers: dict[str, str], form: bytes | None) -> Answer:
         opener, body = urllib.request.OpenerDirector(), bytearray()
         proxies = urllib.request.ProxyHandler(None if self._use_proxy else {})
         for handler in (line, proxies, urllib.request.UnknownHandler()):
             opener.add_handler(handler)
         request = urllib.request.Request(
-            self._url + path, headers={"User-Agent": f"hostsigma/{__version__}", **headers}
+            self._url + path, form, {"User-Agent": f"hostsigma/{__version__}", **headers}
         )
         with opener.open(request, timeout=self._timeout) as response:
             while len(body) + (response.length or 0) <= self._max_bytes:
                 if not (piece := response.read1(2**16)):
-                    return Answer(response.status, response.headers["Location"], body)
+                    given = response.headers
+                    return Answer(response.status, given["Location"], body, given["Retry-After"])
                 body += piece
         raise OversizedError(f"a reply is over {self._max_bytes >> 20} MiB")
 

@@ -1,4 +1,4 @@
-"""The presets, against a real Prometheus."""
+"""The presets, against a real Prometheus and VictoriaMetrics."""
 
 import time
 from urllib.parse import quote_plus
@@ -10,13 +10,18 @@ import pytest
 from agent.sources.host.sampler import FEATURE_NAMES, HostSampler
 from agent.sources.host.settings import SamplingSettings
 from agent.sources.prometheus.client import Prometheus, PrometheusSettings
-from agent.sources.prometheus.presets import AGENT_ONLY, PRESETS, preset_queries
+from agent.sources.prometheus.presets import AGENT_ONLY, PRESETS
+from agent.sources.prometheus.queries import Queries
 from tests.host.fake import FakeHost
-from tests.programs import _serving, backfill, node_exporter, prometheus, scraping, wait_until
+from tests.programs import SERVERS, _serving, node_exporter, prometheus, scraping, serving_history, wait_until
 
 START = 1_700_000_000
 SHORT = START + 15 * np.arange(40)
 WEB, VM = {"instance": "web:9100", "job": "node"}, {"instance": "vm:9100", "job": "node"}
+
+
+def preset_queries(*arguments, **options):
+    return {name: query.text for name, query in Queries(*arguments, **options).of_all_hosts().items()}
 
 
 def node_series():
@@ -140,12 +145,14 @@ def platform_series():
             yield f"node_{name}", {"instance": host, **labels}, SHORT, np.broadcast_to(values, SHORT.shape)
 
 
-@pytest.fixture(scope="module")
-def url(tmp_path_factory):
+NODE_SERIES = sorted([*node_series(), *platform_series()], key=lambda one: one[0])
+
+
+@pytest.fixture(scope="module", params=SERVERS)
+def url(tmp_path_factory, request):
     folder = tmp_path_factory.mktemp("prometheus")
     own = ("hostsigma_feature_value", WEB | {"feature": "cpu_busy_ratio"}, SHORT, np.full(len(SHORT), 0.25))
-    backfill(folder, [own, *sorted([*node_series(), *platform_series()], key=lambda one: one[0])])
-    with prometheus(folder) as server:
+    with serving_history(request.param, folder, [own, *NODE_SERIES]) as server:
         yield server.url
 
 
@@ -192,7 +199,9 @@ def test_the_preset_is_right_on_each_platform(url, host):
 
 
 def test_each_query_fits_the_request_line_of_a_proxy():
-    queries = preset_queries("node_exporter", 'job="node",instance="web-1.eu-west-1.example.com:9100"')
+    queries = preset_queries(
+        "node_exporter", selector='job="node",instance="web-1.eu-west-1.example.com:9100"'
+    )
     assert max(len(quote_plus(query)) for query in queries.values()) < 7500  # nginx and Apache take 8 KiB.
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -16,8 +16,10 @@ from agent.frame import Frame
 from agent.offline.inputs.history import History, review_order, review_pace, usual_step
 from agent.offline.inputs.spool import Spool
 from agent.offline.terminal import tell, with_progress
-from agent.sources.prometheus.frames import Columns, fetch
-from agent.sources.prometheus.reply import parse_reply
+from agent.sources.prometheus.fetching import fetch, stretches
+from agent.sources.prometheus.frames import Columns
+from agent.sources.prometheus.queries import Host, Queries
+from agent.sources.prometheus.reply import Reply, parse_reply
 from agent.sources.table.lines import Lines
 from agent.sources.table.reader import Table, TableOptions
 from agent.sources.text import open_text, source_name
@@ -28,6 +30,10 @@ if TYPE_CHECKING:
 
 MAX_SAVED_REPLY = 128 * 2**20
 MAX_QUERIED_ROWS = 50_000_000
+
+
+class NoRowsError(UserError):
+    """The server knows nothing of that time."""
 
 
 @dataclass(frozen=True)
@@ -52,18 +58,23 @@ def read_file(path: Path, reading: Reading) -> History:
     return _history(source, spool, table.finish(), reading, timed=bool(table.time_names or step))
 
 
-def read_server(
-    server: "Prometheus", queries: Mapping[str, str], reading: Reading, of_one_host: Collection[str]
-) -> History:
-    """`reading` must give the step and both ends."""
+def read_server(server: "Prometheus", queries: Queries, reading: Reading, host: Host) -> History:
+    """`reading` must give the step and both ends. Without a `host`, the selector must pick one."""
     source, step = server.url, reading.step or 0
     if (reading.end - reading.start) > MAX_QUERIED_ROWS * step:
         raise UserError(f"that is over {MAX_QUERIED_ROWS:,} rows; give a later --start or a longer --step")
-    columns = Columns(source, of_one_host)
+    columns, told = Columns(source, queries.preset_names), set[str]()
+
+    def review(name: str, reply: Reply) -> None:
+        for warning in sorted({*reply.warnings, *reply.hints} - told):
+            told.add(warning)
+            _note(source, f"Prometheus warns about {name}: {warning}")
 
     def frames() -> Iterator[Frame]:
-        for found in fetch(server, queries, (reading.start, reading.end), step, partial(_note, source)):
-            yield from columns.frames(found)
+        for span in stretches((reading.start, reading.end), step):
+            yield from columns.frames(fetch(server, queries.of_one_host(host), span, step, review))
+        if (answered := columns.answered) and (silent := [q for q in queries.names if q not in answered]):
+            _note(source, f"no data for {', '.join(silent)}")
 
     history = _of_series(_spool(frames(), Reading()), columns, reading)
     if _repeats_samples(history):
@@ -92,7 +103,7 @@ def _whole_reply(start: str, rest: TextIO, source: str) -> bytearray:
 
 def _of_series(spool: Spool, columns: Columns, reading: Reading) -> History:
     if not (names := columns.names()):
-        raise UserError(
+        raise NoRowsError(
             f"{columns.source}: no series matched; check the query, its labels and the time range"
         )
     spool.rename(names)

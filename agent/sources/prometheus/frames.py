@@ -1,8 +1,7 @@
 """Series as the columns of frames."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -10,9 +9,6 @@ from agent.errors import UserError
 from agent.features.featureset import MAX_FEATURES
 from agent.frame import Frame
 from agent.sources.prometheus.reply import PAGE_POINTS, Series
-
-if TYPE_CHECKING:
-    from agent.sources.prometheus.client import Prometheus
 
 MAX_CELLS = 50_000_000
 
@@ -26,6 +22,10 @@ class Columns:
         self.source, self.of_one_host = source, of_one_host
         self._host: Labels | None = None
         self._numbers: dict[tuple[str, Labels], str] = {}
+
+    @property
+    def answered(self) -> set[str]:
+        return {name for name, _ in self._numbers}
 
     def frames(self, found: Iterable[tuple[str | None, Series]]) -> Iterator[Frame]:
         """Each series comes with its query's name, if that has one."""
@@ -70,33 +70,6 @@ class Columns:
                 f"{self.source}: there are over {MAX_FEATURES:,} series; select or aggregate them"
             )
         return number
-
-
-def fetch(
-    server: "Prometheus",
-    queries: Mapping[str, str],
-    span: tuple[float, float],
-    step: float,
-    note: Callable[[str], None],
-) -> Iterator[Iterator[tuple[str, Series]]]:
-    """For one stretch of time after another, all the queries' series. They are fetched as they are taken."""
-    told, answered = set[str](), set[str]()
-
-    def stretch(start: float, end: float) -> Iterator[tuple[str, Series]]:
-        for name, query in queries.items():
-            for page in server.query_range(query, start, end, step):
-                for warning in sorted({*page.warnings, *page.hints} - told):
-                    told.add(warning)
-                    note(f"Prometheus warns about {name}: {warning}")
-                for series in page.series:
-                    answered.add(name)
-                    yield name, series
-
-    first, last, stride = round(span[0] * 1000), round(span[1] * 1000), max(1, round(step * 1000))
-    for start in range(first, last + 1, PAGE_POINTS * stride):
-        yield stretch(start / 1000, min(start + (PAGE_POINTS - 1) * stride, last) / 1000)
-    if answered and (silent := [name for name in queries if name not in answered]):
-        note(f"no data for {', '.join(silent)}")
 
 
 def _braced(labels: Iterable[tuple[str, str]]) -> str:

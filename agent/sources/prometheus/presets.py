@@ -1,28 +1,16 @@
 """A query for each of our features, which gives one series for each host: one host's history, or a fleet."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
-from string import Template
-
-from agent.durations import format_duration
-from agent.errors import UserError
-from agent.schema import MINUTE
-
-HOST_LABELS = ("instance", "job")
 
 # PromQL cannot see sysfs, so hardware is known by its name. As in the agent, the other devices count only
 # on a host that has no hardware, as they repeat its traffic.
 # A name with a dot is a VLAN, but for an InfiniBand partition, whose traffic its parent does not count.
-_CARDS = (
-    'device=~"(en|eth|em[0-9]|p[0-9]+p|wl|ww)[^.]*|ib.*",device!~".*pf[0-9]+[vs]f[0-9].*"',
-    'device!="lo"',
-)
-_DISKS = (
-    'device=~"(sd|vd|xvd|hd|dasd)[a-z]+|nvme[0-9]+(c[0-9]+)?n[0-9]+|mmcblk[0-9]+|cciss.c[0-9]+d[0-9]+"',
-    'device!~"(loop|ram|zram).*"',
-)
+_CARD, _REPRESENTOR = "(en|eth|em[0-9]|p[0-9]+p|wl|ww)[^.]*|ib.*", ".*pf[0-9]+[vs]f[0-9].*"
+_CARDS = f'device=~"{_CARD}",device!~"{_REPRESENTOR}"', f'device!~"lo|{_CARD}"'
+_DISK = "(sd|vd|xvd|hd|dasd)[a-z]+|nvme[0-9]+(c[0-9]+)?n[0-9]+|mmcblk[0-9]+|cciss.c[0-9]+d[0-9]+"
+_DISKS = f'device=~"{_DISK}"', f'device!~"(loop|ram|zram).*|{_DISK}"'
 _WRITABLE = 'fstype!~"squashfs|erofs|cramfs|iso9660|udf"'
-_MOUNTS = (f'device=~"/dev/.*",{_WRITABLE}', 'fstype="zfs"', f'mountpoint="/",{_WRITABLE}')
+_MOUNTS = (f'device=~"/dev/.*",{_WRITABLE}', 'fstype="zfs"', f'mountpoint="/",device!~"/dev/.*",{_WRITABLE}')
 _PAGE_BYTES = 4096  # node_exporter does not tell the size of a page.
 _SAME_DEVICE = "on (device, $by)"
 
@@ -41,8 +29,8 @@ def _each_host(expression: str, how: str = "max") -> str:
     return f"{how} by ($by) ({expression})"
 
 
-def _cpu(modes: str) -> str:
-    chosen, whole = (_rate("cpu_seconds_total", only) for only in (f'mode=~"{modes}"', ""))
+def _cpu(modes: Sequence[str]) -> str:
+    chosen, whole = (_rate("cpu_seconds_total", only) for only in (f'mode=~"{"|".join(modes)}"', ""))
     return f"{_each_host(chosen, 'sum')} / {_each_host(whole, 'sum')}"
 
 
@@ -63,7 +51,8 @@ def _repeating_cards(rates: Rates) -> str:
     addresses = _gauge("network_info", 'device=~"e(n|th).*"')
     netvsc = f"{addresses} and {_SAME_DEVICE} {enslaved} and on (address, $by) ({masters})"
     # Without the netclass collector, names are all there is.
-    by_name = f"{rates(azure_function)} and on ($by) {rates(synthetic)} unless {_SAME_DEVICE} {flags}"
+    cards = [_gauge("network_receive_bytes_total", only) for only in (azure_function, synthetic)]
+    by_name = f"{cards[0]} and on ($by) {cards[1]} unless {_SAME_DEVICE} {flags}"
     # net_failover flags no slave, but names the standby after its master. The two below add up to that.
     failover = _renamed(rates('device=~".+nsby"'), "device", "(.+)nsby", "$1")
     return f"{netvsc} or {by_name} or {failover}"
@@ -119,7 +108,7 @@ def _fullest(used: str, free: str, *, of: str) -> str:
 def _made_read_only() -> str:
     """One that was writable for most of the day. node_exporter cannot tell whether the kernel did it."""
     flags = (_gauge("filesystem_readonly", only) for only in _MOUNTS)
-    return _each_host(" or ".join(f"{flag} * (avg_over_time({flag}[1d]) < bool 0.9)" for flag in flags))
+    return _each_host(" or ".join(f"{flag} * (avg_over_time({flag}[1d:5m]) < bool 0.9)" for flag in flags))
 
 
 def _memory_used() -> str:
@@ -142,16 +131,23 @@ _ACTIVE_DISKS, _CONNTRACK_LIMIT = _gauge("md_disks", 'state="active"'), _gauge("
 _THREADS, _MOST_THREADS, _MOST_PIDS = (
     _gauge(f"processes_{name}") for name in ("threads", "max_threads", "max_processes")
 )
-_EACH_CORE = "sum by (cpu, $by) ({}) / sum by (cpu, $by) ({})".format(
-    *(_rate("cpu_seconds_total", f'mode!~"{modes}"') for modes in ("idle|iowait|steal", "steal"))
+_BUSY, _IDLE = (
+    f"sum by (cpu, $by) ({_rate('cpu_seconds_total', only)})"
+    for only in ('mode!~"idle|iowait|steal"', 'mode=~"idle|iowait"')
 )
+_BUSIEST_CORE = f"1 / (1 + {_each_host(f'{_IDLE} / {_BUSY}', 'min')})"  # So each series is read once.
+
+CPU_BY_MODE = f"sum by (mode, $by) ({_rate('cpu_seconds_total')})"
+CPU_MODES = {
+    "cpu_busy_ratio": ("user", "nice", "system", "irq", "softirq", "steal"),
+    "cpu_user_ratio": ("user", "nice"),
+    "cpu_system_ratio": ("system", "irq", "softirq"),
+    "cpu_iowait_ratio": ("iowait",),
+    "cpu_steal_ratio": ("steal",),
+}
 
 NODE_EXPORTER: Mapping[str, str] = {
-    "cpu_busy_ratio": _cpu("user|nice|system|irq|softirq|steal"),
-    "cpu_user_ratio": _cpu("user|nice"),
-    "cpu_system_ratio": _cpu("system|irq|softirq"),
-    "cpu_iowait_ratio": _cpu("iowait"),
-    "cpu_steal_ratio": _cpu("steal"),
+    **{name: _cpu(modes) for name, modes in CPU_MODES.items()},
     "load_per_core_ratio": f"{_each_host(_gauge('load1'))} / {_CORES}",
     "context_switches_per_second": _each_host(_rate("context_switches_total")),
     "memory_used_ratio": _memory_used(),
@@ -184,7 +180,7 @@ NODE_EXPORTER: Mapping[str, str] = {
     "raid_missing_disks": _each_host(f"{_gauge('md_disks_required')} - ignoring (state) {_ACTIVE_DISKS}"),
     "conntrack_used_ratio": _each_host(f"{_gauge('nf_conntrack_entries')} / ({_CONNTRACK_LIMIT} > 0)"),
     "tasks_used_ratio": _each_host(f"{_THREADS} / ({_MOST_THREADS} < {_MOST_PIDS} or {_MOST_PIDS})"),
-    "cpu_busiest_core_ratio": f"{_each_host(_EACH_CORE)} and {_CORES} > 1",
+    "cpu_busiest_core_ratio": f"{_BUSIEST_CORE} and {_CORES} > 1",
     "uptime_seconds": _each_host(f"{_gauge('time_seconds')} - {_gauge('boot_time_seconds')}"),
 }
 # What node_exporter does not tell.
@@ -203,15 +199,3 @@ HOSTSIGMA: Mapping[str, str] = {
     for name in (*NODE_EXPORTER, *AGENT_ONLY)
 }
 PRESETS: Mapping[str, Mapping[str, str]] = {"node_exporter": NODE_EXPORTER, "hostsigma": HOSTSIGMA}
-
-
-def preset_queries(
-    preset: str, selector: str = "", window: float = 2 * MINUTE, by: Sequence[str] = HOST_LABELS
-) -> dict[str, str]:
-    """PromQL for each feature. `selector` is label matchers, such as `job="node"`, with or without braces."""
-    for label in by:
-        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", label):
-            raise UserError(f"{label!r} is not the name of a label")
-    matchers = selector.strip().removeprefix("{").removesuffix("}")
-    parts = {"selector": matchers, "window": format_duration(window), "by": ", ".join(by)}
-    return {name: Template(query).substitute(parts) for name, query in PRESETS[preset].items()}

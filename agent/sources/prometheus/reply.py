@@ -38,6 +38,7 @@ class Reply:
     series: list[Series]
     warnings: list[str]  # With any of these, data may be missing.
     hints: list[str]
+    names: list[str]  # The values of a label, if those were asked for.
 
 
 class RefusalError(UserError):
@@ -54,13 +55,15 @@ def parse_reply(data: bytes | bytearray, source: str) -> Reply:
         reply = _Parser(data).parse()
         if reply["status"] != "success":
             raise RefusalError(f"{source}: Prometheus says: {str(reply.get('error', reply['status']))[:500]}")
+        if isinstance(names := reply.get("data") or [], list):
+            return Reply([], *_remarks(reply), [_as_text(name) for name in names])
         kind, result = reply["data"]["resultType"], reply["data"]["result"] or []
         series = [_series({}, _table([result]))] if kind == "scalar" else list(result)
         if not all(isinstance(one, Series) for one in series):
             raise UserError(
                 f"{source}: the result is not made of numbers, as with a string or a native histogram"
             )
-        return Reply(series, *_remarks(reply))
+        return Reply(series, *_remarks(reply), [])
     except json.JSONDecodeError as error:
         raise UserError(f"{source}:{error.lineno}: not valid JSON: {error.msg}") from None
     except RecursionError:
@@ -120,7 +123,8 @@ class _Parser:
     def _slice(self, start: int, stop: int) -> Array:
         points = self._data[start:stop].rstrip().removesuffix(b",")
         try:
-            table = _table(json.loads(b"[" + points + b"]"))
+            table = _plain_table(points)
+            table = _table(json.loads(b"[" + points + b"]")) if table is None else table
         except json.JSONDecodeError as error:
             raise self._invalid(error.msg, start + error.pos - 1) from None
         times = np.sort(table[:, 0])
@@ -152,6 +156,19 @@ def _check_series(count: int) -> None:
         raise _PastLimitError(f"{MAX_SERIES:,} series")
 
 
+def _plain_table(points: bytes | bytearray) -> Array | None:
+    """Of finite numbers, as servers write them. This is four times as fast as `_table`."""
+    import orjson  # Only for a range of time.
+
+    marks = points.translate(None, b"0123456789.eE+-")
+    if marks + b"," != b'[,""],' * (len(marks) // 6 + 1):
+        return None
+    try:
+        return np.array(orjson.loads(b"[" + points.translate(None, b'[]"') + b"]"), float).reshape(-1, 2)
+    except ValueError:
+        return None
+
+
 def _table(points: list[Any]) -> Array:
     """A row of time and value for each point."""
     if not (set(map(type, points)) <= {list} and set(map(len, points)) <= {2}):
@@ -166,5 +183,8 @@ def _series(labels: dict[str, Any], table: Array) -> Series:
     if np.count_nonzero((times >= 0) & (times < 7e9)) < len(times):
         raise ValueError("a time is out of range")
     values[np.isinf(values)] = np.nan
-    text = {name: str(value).encode(errors="replace").decode() for name, value in labels.items()}
-    return Series(text, times, values)
+    return Series({name: _as_text(value) for name, value in labels.items()}, times, values)
+
+
+def _as_text(value: object) -> str:
+    return str(value).encode(errors="replace").decode()
