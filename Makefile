@@ -5,11 +5,15 @@ SYSTEMD_SANDBOX ?= systemd-sandbox
 BENCHMARKS ?= netdata large_host many_services history_speed fleet serving records kills saturation
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: run test lint test-systemd bench wheels
+.PHONY: run trial test lint test-systemd bench wheels
 
 # Options go in ARGS, as in: make run ARGS="--config my.yaml"
 run: $(VENV)/.run-installed
 	$(BIN)/hostsigma run $(ARGS)
+
+# As in: make trial URL=http://prometheus:9090
+trial: $(VENV)/.run-installed
+	$(BIN)/hostsigma trial '$(or $(URL),http://127.0.0.1:9090)' --report trial.html $(ARGS)
 
 test: lint $(VENV)/node_modules/axe-core
 	PATH="$(abspath $(BIN)):$$PATH" pytest --numprocesses auto -m "not serial" $(ARGS)

@@ -15,7 +15,7 @@ from agent.features.featureset import FeatureSet
 from agent.features.settings import FeatureSettings
 from agent.frame import Array, Frame
 from agent.incidents.cause import Cause
-from agent.incidents.incident import Event, Incident, Process
+from agent.incidents.incident import Event, Incident, Process, Tier
 from agent.incidents.log import IncidentLog
 from agent.learning.context import Fitter, LearningSettings, fit_now
 from agent.learning.saving import Arrays, adopt, dump
@@ -67,6 +67,11 @@ class State:
     incidents: tuple[Incident, ...] = ()
     origin: str = ""  # The digest of the file that a live agent's state grew from, if any.
     ledger: Ledger | None = None  # A live agent's. A pipeline neither reads nor keeps it.
+
+    @property
+    def last_time(self) -> float:
+        """Of the last row that it has seen, or NaN."""
+        return float(self.arrays.get("verdict.last_time", np.nan))
 
     def suits(self, step: float) -> bool:
         return abs(self.step - step) <= STEP_TOLERANCE * step
@@ -122,16 +127,19 @@ class Pipeline:
     """Judges samples that come every `step` seconds. To change settings, make a new one from `state()`.
 
     The columns may differ from frame to frame: a new one warms up by itself, and an absent one is forgotten.
+    Of a state from another step, it takes what does not depend on the step.
     """
 
     def __init__(
         self, settings: PipelineSettings, step: float, state: State | None = None, fitter: Fitter = fit_now
     ) -> None:
-        if state and not state.suits(step):
+        is_at_same_step = state and state.suits(step)
+        if state and not is_at_same_step and settings.learning.frozen:
             raise UserError(
-                f"the state was learned at a step of {state.step:g}s, and the samples' is {step:g}s"
+                f"the state was learned at a step of {state.step:g}s, and the samples' is {step:g}s; "
+                "frozen, what depends on the step could not be learned again"
             )
-        self.settings, self.step = settings, state.step if state else step
+        self.settings, self.step = settings, state.step if state and is_at_same_step else step
         self.paused = False  # While it is set, nothing is learned, and only exhaustion is judged.
         self._log = IncidentLog(state.incidents if state else ())
         self._clock, self._fitter = LocalClock(settings.timezone), fitter
@@ -146,6 +154,11 @@ class Pipeline:
     @property
     def open_incident(self) -> Incident | None:
         return self._log.current
+
+    @property
+    def tier(self) -> Tier:
+        """As of the last row."""
+        return Tier(self._stages.verdict.tracker.grader.tier if self._stages and self._log.current else 0)
 
     @property
     def warmup_left(self) -> float:
@@ -198,6 +211,10 @@ class Pipeline:
         if stages:
             self._stages_for(stages.features.columns)
 
+    def forget_ended_incidents(self) -> None:
+        """But for the last one, from which the numbers go on."""
+        del self._log.incidents[:-1]
+
     def drop_muted(self, columns: tuple[str, ...], time: float) -> list[Event]:
         """Take muted and forgotten features out of the open incident now, and not with the next frame."""
         self._stages_for(columns).verdict.drop_muted(time)
@@ -246,6 +263,6 @@ class Pipeline:
             [old_places.get(f, -1) for f in zip(features.names, features.definitions, strict=True)]
         )
         if len(new := np.flatnonzero(old >= 0)):
-            adopt(stages, state.arrays, old[new], new, optional="rules.each.")
+            adopt(stages, state.arrays, old[new], new, "rules.each.", finer=state.step / self.step)
         self._stages, self._inherited = stages, State(self.step)
         return stages

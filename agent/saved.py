@@ -5,13 +5,19 @@
 The attribute may be renamed freely. A released key, or a part's name, changes only with a migration.
 """
 
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
+
+# From an array that was learned at another step, and how many rows now stand for one of those.
+Rescale = Callable[[Any, float], Any]
 
 
 class Saved(NamedTuple):
     key: str
     kind: Literal["array", "nested", "part"]
     feature_axes: int = 0  # How many of the last axes run over features. Others may have any length.
+    is_step_free: bool = False
+    rescale: Rescale | None = None
 
 
 def shared(key: str) -> Any:
@@ -19,8 +25,8 @@ def shared(key: str) -> Any:
     return Saved(key, "array")
 
 
-def per_feature(key: str, axes: int = 1) -> Any:
-    return Saved(key, "array", axes)
+def per_feature(key: str, axes: int = 1, rescale: Rescale | None = None) -> Any:
+    return Saved(key, "array", axes, rescale=rescale)
 
 
 def nested(key: str) -> Any:
@@ -31,3 +37,8 @@ def nested(key: str) -> Any:
 def parts(key: str) -> Any:
     """A dict of such objects by name, or a single optional one. One that a state lacks starts afresh."""
     return Saved(key, "part")
+
+
+def step_free(saved: Saved) -> Any:
+    """It holds at any step, and so does all within it. The rest starts afresh when the step changes."""
+    return saved._replace(is_step_free=True)

@@ -1,5 +1,6 @@
 """Names, figures, times and tables as text for a terminal or a log."""
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -17,6 +18,10 @@ def printable(text: str) -> str:
 def as_cell(text: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     return ("'" if text.startswith(("=", "+", "-", "@")) else "") + printable(text)
+
+
+def without_port(instance: str) -> str:
+    return re.sub(r":[0-9]+$", "", instance)
 
 
 def figure(value: float) -> str:

@@ -26,10 +26,11 @@ COMMANDS = {
     "relearn": "forget what was learned about some features, or all",
     "reload": "make a running agent read its config again, and fail if it refuses",
     "replay": "run history through the live pipeline",
+    "trial": "replay a whole fleet's history, and tell what would have alerted",
     "evaluate": "score the rules and the verdict against labels",
     "tune": "choose a threshold from labels or a budget of pages",
     "inspect": "show each feature's distribution and recommend a transform",
-    "fleet": "find the odd hosts among many, through a Prometheus",
+    "fleet": "judge many hosts, and find the odd ones, through a Prometheus",
     "example": "print a shipped config, alert rules, dashboard or unit",
 }
 

@@ -7,7 +7,9 @@ from agent.cli.run import add_service_arguments
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_service_arguments(parser, "start from `hostsigma example fleet`; read again on SIGHUP", 19974)
-    about = "a folder for the socket that `hostsigma reload` uses (default: none)"
+    about = (
+        "for `hostsigma reload`, and the hosts' states (default for those: ~/.local/state/hostsigma-fleet)"
+    )
     parser.add_argument("--state-dir", type=Path, metavar="DIR", help=about)
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from agent.config.advice import advice
 from agent.errors import UserError
+from agent.fleet.hosts.watch import Watch
+from agent.fleet.hosts.watched import HostView
 from agent.fleet.peers import compare
 from agent.fleet.queries import FleetQueries
 from agent.fleet.settings import FleetConfig
@@ -19,23 +21,38 @@ class Snapshot:
     time: float = 0  # Of the last whole answer.
     groups: tuple[Group, ...] = ()
     peers: tuple[Peer, ...] = ()  # Ranked.
+    hosts: tuple[HostView, ...] | None = None  # If they have their own verdicts.
 
 
 class Poller:
-    """Needs no state on disk: its first poll goes over the recent past, and finds the outliers again."""
+    """Its first poll goes over the recent past, and finds the outliers again. The `watch` outlives it."""
 
-    def __init__(self, config: FleetConfig) -> None:
-        self._settings, self._queries = config.fleet, FleetQueries(config)
+    def __init__(self, config: FleetConfig, watch: Watch | None = None) -> None:
+        self.config, self._settings, self._queries, self._watch = (
+            config,
+            config.fleet,
+            FleetQueries(config),
+            watch,
+        )
         self.url = config.fleet.prometheus.url
         for warning in advice(config.as_for_one_host(), self._queries.features.columns):
             log.warning("%s", warning)
         self._tracker: PeerTracker | None = None
 
     def poll(self, time: float) -> Snapshot:
-        """Raises UserError, and then nothing has changed."""
+        """Raises UserError, and then the peers are as they were."""
         settings, features, tracker = self._settings, self._queries.features, self._tracker or PeerTracker()
+        if self._watch and not self._tracker:
+            self._watch.configure(self.config, self._queries)
         if not (now := self._queries.take(time)):
             raise UserError("no host matches; check fleet.preset, fleet.selector and the clocks")
+        if self._watch:
+            rows = {
+                (group, host): row
+                for group, table in now.items()
+                for host, row in zip(table.hosts, table.values, strict=True)
+            }
+            self._watch.take(time, rows)
         past = 0 if self._tracker else rows_in(settings.sustain + settings.hold, settings.interval)
         before = {key for key, peer in tracker.peers.items() if peer.flagged}
         for back in range(past, -1, -1):

@@ -10,13 +10,15 @@ from typing import Any
 
 from agent import __version__
 from agent.errors import ConfigError, UserError
+from agent.fleet.hosts.states import HostStates
+from agent.fleet.hosts.watch import Watch
 from agent.fleet.page import fleet_page, title_of
 from agent.fleet.poller import Poller, Snapshot
 from agent.fleet.report import Health, families, status_report
 from agent.fleet.settings import FleetConfig
 from agent.frame import rows_in
 from agent.pages import STATIC
-from agent.runtime.control import ControlSocket
+from agent.runtime.control import ControlSocket, own_folder
 from agent.runtime.reloads import Reloads
 from agent.runtime.schedule import Schedule
 from agent.runtime.signals import Signals
@@ -37,10 +39,15 @@ class FleetService:
 
     def __init__(self, load_config: Callable[[], FleetConfig], folder: Path | None = None) -> None:
         self._load_config, config = load_config, load_config()
-        self._poller, self._last = _poller(config), Snapshot()
+        self._watch = None
+        if config.fleet.judge_hosts:
+            folder = folder or own_folder("hostsigma-fleet")
+            self._watch = Watch(HostStates(folder))
+        self._poller, self._last = _poller(config, self._watch), Snapshot()
         self._health, self._reloads, self._folder = Health(time.time()), Reloads(self._apply_config), folder
         self._schedule, self._worker = Schedule(config.fleet.interval), Worker("polls", backlog=1)
         self._back_off = self._ticks_to_skip = 0
+        self._is_polling = False  # Or about to, once the chore at hand is done.
         self._server = Server(config.web, self._routes())
 
     def run(self, signals: Signals) -> None:
@@ -50,15 +57,27 @@ class FleetService:
             log.info("hostsigma %s is serving %s for a fleet", __version__, self._server.url)
             notify("READY=1")
             self._schedule.run(signals, self._tick, self._reloads.run)
+        if self._watch:
+            self._watch.finish()
         log.info("stopped")
 
     def _tick(self, now: float) -> None:
-        if not self._worker.finish(timeout=0):
+        if self._is_polling:
             return
         if self._ticks_to_skip:
             self._ticks_to_skip -= 1
         else:
-            self._worker.submit(partial(self._poll, now))
+            self._is_polling = True
+            if not self._worker.submit(partial(self._work, now)):
+                self._is_polling = False
+
+    def _work(self, now: float) -> None:
+        try:
+            self._poll(now)
+        finally:
+            self._is_polling = False
+        while self._watch and not (self._is_polling or self._health.error) and self._watch.do_a_chore():
+            pass
 
     def _poll(self, now: float) -> None:
         started, cause = time.monotonic(), None
@@ -83,7 +102,9 @@ class FleetService:
         config = self._load_config()
         if config.fleet.interval != self._schedule.interval:
             raise ConfigError("fleet.interval: a change needs a restart")
-        poller, access = _poller(config), self._server.access_for(config.web)
+        if config.fleet.judge_hosts != bool(self._watch):
+            raise ConfigError("fleet.judge_hosts: a change needs a restart")
+        poller, access = _poller(config, self._watch), self._server.access_for(config.web)
         self._server.admit_by(access)
         self._poller, self._ticks_to_skip = poller, 0
 
@@ -96,6 +117,9 @@ class FleetService:
 
     def _state(self) -> tuple[Snapshot, Health]:
         last, health = self._last, replace(self._health, config_reloaded=self._reloads.succeeded)
+        if self._watch:
+            last = replace(last, hosts=self._watch.views)
+            health = replace(health, state_saved=self._watch.states.save_succeeded)
         # Queries that each end just within the timeout make a poll that takes half an hour and never fails.
         if last.time and time.time() > last.time + self._schedule.interval + OVERDUE_AFTER:
             health = replace(health, error=health.error or "the poll is overdue, as Prometheus is slow")
@@ -108,13 +132,17 @@ class FleetService:
         return {
             "/metrics": metrics_route(lambda: families(*self._state())),
             "/api/status": json_route(self._status),
-            **page_routes(lambda: fleet_page(self._status()), lambda: title_of(self._status()), STATIC),
+            **page_routes(
+                lambda: fleet_page(self._status(), self._poller.config.timezone),
+                lambda: title_of(self._status()),
+                STATIC,
+            ),
             **health_routes(is_healthy=self._schedule.is_ticking, is_ready=lambda: self._last.time > 0),
         }
 
 
-def _poller(config: FleetConfig) -> Poller:
+def _poller(config: FleetConfig, watch: Watch | None) -> Poller:
     try:
-        return Poller(config)
+        return Poller(config, watch)
     except UserError as error:
         raise ConfigError(str(error)) from None

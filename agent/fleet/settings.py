@@ -7,11 +7,24 @@ from typing import Annotated, Literal
 
 from agent.features.settings import FeatureSettings
 from agent.pipeline import PipelineSettings
-from agent.schema import HOUR, MINUTE, Duration, InSeconds, PositiveDuration, Probability, Range, SettingError
+from agent.rules.catalog import RulesSettings
+from agent.schema import (
+    DAY,
+    HOUR,
+    MINUTE,
+    Duration,
+    InSeconds,
+    PositiveDuration,
+    Probability,
+    Range,
+    SettingError,
+)
 from agent.sources.prometheus.client import PrometheusSettings
+from agent.sources.prometheus.queries import LABEL_NAME
+from agent.verdict.settings import VerdictSettings
 from agent.web.settings import ServerSettings
 
-MAX_HOSTS = 20_000
+MAX_HOSTS, MAX_JUDGED_HOSTS = 20_000, 5000
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,8 @@ class FleetSettings:
     host_label: str = "instance"
     group_by: tuple[str, ...] = ("job",)
     interval: Annotated[float, InSeconds, Range(0.05, 5 * MINUTE)] = MINUTE
+    judge_hosts: bool = False
+    history: Annotated[float, InSeconds, Range(0, 30 * DAY)] = 14 * DAY
     window: PositiveDuration = 3 * MINUTE
     sustain: Duration = 15 * MINUTE
     hold: Duration = 10 * MINUTE
@@ -33,7 +48,7 @@ class FleetSettings:
     def __post_init__(self) -> None:
         for key, labels in {"host_label": [self.host_label], "group_by": self.group_by}.items():
             for label in labels:
-                if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", label):
+                if not re.fullmatch(LABEL_NAME, label):
                     raise SettingError(
                         f"{label!r} is not the name of a label; write several as [job, role]", key
                     )
@@ -48,10 +63,13 @@ class FleetConfig:
     fleet: FleetSettings = field(default_factory=FleetSettings)
     features: Mapping[str, FeatureSettings] = field(default_factory=dict)
     derived: Mapping[str, str | None] = field(default_factory=dict)
+    timezone: str | None = None
+    verdict: VerdictSettings = field(default_factory=VerdictSettings)
     web: ServerSettings = field(default_factory=lambda: ServerSettings(listen="127.0.0.1:19974"))
 
     def __post_init__(self) -> None:
-        self.as_for_one_host()  # Checks the expressions.
+        self.as_for_one_host()  # Checks the expressions and the zone.
 
     def as_for_one_host(self) -> PipelineSettings:
-        return PipelineSettings(features=self.features, derived=self.derived)
+        rules = RulesSettings().in_verdict()
+        return PipelineSettings(self.timezone, self.features, self.derived, rules=rules, verdict=self.verdict)

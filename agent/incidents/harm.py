@@ -1,6 +1,6 @@
 """A harm, and how it reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agent.features.settings import HarmKind
 from agent.schema import DAY, HOUR, MINUTE
@@ -28,6 +28,16 @@ class Harm:
     def has_stayed(self, level: float, seconds: float) -> bool:
         """Whether it has ended only by becoming the new normal, as silence alone can."""
         return self.kind == "silence" and level < (self.limit if seconds >= DAY else 2 * self.seen)
+
+    @property
+    def trouble(self) -> str:
+        """Without figures, so that it is the same on every host that has it."""
+        match self.kind:
+            case "exhaustion":
+                return f"{self.subject} is running out"
+            case "silence":
+                return f"{self.subject} has fallen off"
+        return replace(self, extent="", ended=False).headline
 
     @property
     def headline(self) -> str:

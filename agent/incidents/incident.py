@@ -85,6 +85,14 @@ class Incident:
         return first.service if first and first.service and (first.feature,) == self.features[:1] else None
 
     @property
+    def trouble(self) -> str:
+        """What is wrong now, in the same words on every host that has it."""
+        lasting = (harm.trouble for harm in self.harms if not harm.ended)
+        return next(
+            lasting, "an unexplained change" + "".join(f" in {lead.feature}" for lead in self.leads[:1])
+        )
+
+    @property
     def silent_features(self) -> tuple[str, ...]:
         return tuple(harm.feature for harm in self.harms if harm.kind == "silence" and not harm.ended)
 

@@ -24,14 +24,19 @@ def dump(learner: object) -> Arrays:
     return {key: np.array(getattr(owner, attribute)) for key, owner, attribute, _ in _slots(learner)}
 
 
-def adopt(learner: object, saved: Arrays, old: Counts, new: Counts, optional: str) -> None:
-    """Fill a fresh learner from `saved`, whose features at `old` are its own features at `new`."""
+def adopt(learner: object, saved: Arrays, old: Counts, new: Counts, optional: str, finer: float = 1) -> None:
+    """Fill a fresh learner from `saved`, whose features at `old` are its own features at `new`.
+
+    `finer` is the step at which that was learned, over the learner's.
+    """
     slots = list(_slots(learner))
     _check_keys(saved.keys(), {key for key, *_ in slots}, optional)
-    for key, owner, attribute, axes in slots:
-        if key not in saved:
+    for key, owner, attribute, mark in slots:
+        if key not in saved or not (finer == 1 or mark.is_step_free):
             continue
-        fresh, learned = getattr(owner, attribute), saved[key]
+        fresh, learned, axes = getattr(owner, attribute), saved[key], mark.feature_axes
+        if finer != 1 and mark.rescale:
+            learned = mark.rescale(learned, finer)
         if not axes:
             setattr(owner, attribute, learned.copy() if isinstance(fresh, np.ndarray) else learned.item())
             continue
@@ -59,16 +64,18 @@ def _cells(features: Counts, axes: int) -> tuple[Any, ...]:
     return ..., *np.ix_(*[features] * axes)
 
 
-def _slots(owner: object, path: str = "") -> Iterator[tuple[str, object, str, int]]:
-    """Each array's key, its owner and attribute, and its number of feature axes."""
+def _slots(
+    owner: object, path: str = "", is_step_free: bool = False
+) -> Iterator[tuple[str, object, str, Saved]]:
+    """Each array's key, its owner and attribute, and how it is saved."""
     for attribute, mark in inspect.getmembers(type(owner), lambda member: isinstance(member, Saved)):
-        value, key = getattr(owner, attribute), path + mark.key
+        value, key, is_free = getattr(owner, attribute), path + mark.key, is_step_free or mark.is_step_free
         if mark.kind == "nested":
-            yield from _slots(value, f"{key}.")
+            yield from _slots(value, f"{key}.", is_free)
         elif mark.kind == "array":
-            yield key, owner, attribute, mark.feature_axes
+            yield key, owner, attribute, mark._replace(is_step_free=is_free)
         elif isinstance(value, dict):
             for name, part in value.items():
-                yield from _slots(part, f"{key}.{name}/")
+                yield from _slots(part, f"{key}.{name}/", is_free)
         else:
-            yield from _slots(value, f"{key}/")
+            yield from _slots(value, f"{key}/", is_free)

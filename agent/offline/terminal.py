@@ -2,29 +2,68 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
 
 from agent.frame import Frame
+from agent.incidents.harm import roughly
 from agent.text import printable
 
 QUIET_SECONDS = 2  # Shorter jobs show no progress.
+BAR_WIDTH = 24
+
+T = TypeVar("T")
+_notes = ContextVar[list[str] | None]("notes", default=None)
 
 
 def tell(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    if (notes := _notes.get()) is None:
+        print(printable(message), file=sys.stderr)
+    else:
+        notes.append(message)
+
+
+@contextmanager
+def collected_notes() -> Iterator[list[str]]:
+    """Within it nothing is shown, and what would be told is kept."""
+    token = _notes.set(notes := list[str]())
+    try:
+        yield notes
+    finally:
+        _notes.reset(token)
 
 
 def with_progress(frames: Iterable[Frame], verb: str, total: int | None = None) -> Iterator[Frame]:
+    def describe(rows: int) -> str:
+        return f"{verb} {rows:,} rows" + (f" of {total:,} ({rows / total:.0%})" if total else "")
+
+    return _showing(frames, len, describe)
+
+
+def with_progress_bar(items: Iterable[T], total: int, noun: str) -> Iterator[T]:
+    started = time.monotonic()
+
+    def describe(done: int) -> str:
+        bar, left = "#" * (BAR_WIDTH * done // total), (time.monotonic() - started) / done * (total - done)
+        return f"[{bar:{BAR_WIDTH}}] {done:,} of {total:,} {noun}, about {roughly(left)} left"
+
+    return _showing(items, lambda _: 1, describe)
+
+
+def _showing(items: Iterable[T], size: Callable[[T], int], describe: Callable[[int], str]) -> Iterator[T]:
     """On a terminal one line that is rewritten, and in a log a line now and then."""
-    live = sys.stderr.isatty()
-    rows, due = 0, time.monotonic() + (QUIET_SECONDS if live else 10)
-    for frame in frames:
-        yield frame
-        rows += len(frame)
-        if time.monotonic() >= due:
+    is_shown = _notes.get() is None
+    live = is_shown and sys.stderr.isatty()
+    done, due = 0, time.monotonic() + (QUIET_SECONDS if live else 10)
+    for item in items:
+        yield item
+        done += size(item)
+        if is_shown and time.monotonic() >= due:
             due = time.monotonic() + (0.25 if live else 10)
-            text = f"{verb} {rows:,} rows" + (f" of {total:,} ({rows / total:.0%})" if total else "")
             # The cursor goes back to the line's start, so whatever comes next writes over it.
-            print(f"\x1b[K{text}\r" if live else f"{text}\n", end="", file=sys.stderr, flush=True)
+            text = f"\x1b[K{describe(done)}\r" if live else f"{describe(done)}\n"
+            print(text, end="", file=sys.stderr, flush=True)
     if live:
         print("\x1b[K", end="", file=sys.stderr, flush=True)

@@ -13,7 +13,7 @@ from agent.pipeline import Pipeline, PipelineSettings, State
 from agent.rules.density import DensitySettings
 from agent.rules.models.adapter import ModelSettings
 from agent.rules.three_sigma import ThreeSigmaSettings
-from agent.store.checks import check_state
+from agent.store.checks import carrying_over, check_state
 from agent.store.state_file import load_state
 
 Settings = TypeVar("Settings", bound=PipelineSettings)
@@ -62,6 +62,8 @@ def initial_state(path: Path, settings: PipelineSettings, history: History) -> S
         check_state(settings, history.step, state, sample)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
+    if not state.suits(history.step):
+        tell(f"{path}: {carrying_over(state)}")
     return state
 
 

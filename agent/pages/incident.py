@@ -53,13 +53,18 @@ def _links(record: Record) -> Node:
     ]
 
 
-def incident_view(record: Record, clock: Clock, is_live: bool, notes: Node = None) -> Node:
+def incident_view(record: Record, clock: Clock, is_live: bool, notes: Node = None, host: str = "") -> Node:
+    """`host` is for a page with incidents of several."""
     story, incident = record.story, record.story.incident
     tier = incident.tier.name.lower()
     return section(".story", id=f"incident-{incident.number}")[
         div(class_=["card", "verdict", tier])[
             div[
-                h2(".word")[f"Incident {incident.number}", bool(incident.features) and f": {tier}"],
+                h2(".word")[
+                    f"Incident {incident.number}",
+                    host and f" on {host}",
+                    bool(incident.features) and f": {tier}",
+                ],
                 p[f"{clock.moment(incident.start)}. {course(incident, record.curves)}"],
             ],
             why(incident, 6),

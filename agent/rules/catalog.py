@@ -1,6 +1,7 @@
 """Every rule, under the name that it has in the config, the metrics and replay's output."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from agent.rules.gaussian import GaussianSettings
 from agent.rules.models.autoencoder import AutoencoderSettings
@@ -34,3 +35,10 @@ class RulesSettings:
 
     def enabled(self) -> dict[str, RuleSettings]:
         return {name: settings for name, settings in vars(self).items() if settings.enabled}
+
+    def in_verdict(self) -> Self:
+        """Without those that only raise their own flags."""
+        idle = {
+            name: replace(rule, enabled=False) for name, rule in vars(self).items() if not rule.verdict_weight
+        }
+        return replace(self, **idle)

@@ -28,12 +28,12 @@ class UnreachableError(UserError):
     """No agent took the command."""
 
 
-def own_folder() -> Path:
+def own_folder(name: str = "hostsigma") -> Path:
     """Where `run` keeps its state unless told otherwise."""
     if given := os.environ.get("STATE_DIRECTORY"):
         return Path(given.partition(":")[0])
     base = Path(os.environ.get("XDG_STATE_HOME", ""))
-    return (base if base.is_absolute() else Path.home() / ".local/state") / "hostsigma"
+    return (base if base.is_absolute() else Path.home() / ".local/state") / name
 
 
 def folders_to_ask(given: Path | None) -> list[Path]:

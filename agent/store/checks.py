@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from agent.durations import format_duration
 from agent.errors import SHORTAGES, UserError
 from agent.frame import Frame
 from agent.pipeline import Pipeline, PipelineSettings, State
@@ -11,6 +12,14 @@ def blank_state(settings: PipelineSettings, step: float, columns: tuple[str, ...
     pipeline = Pipeline(settings, step)
     pipeline.drop_muted(columns, 0)  # Builds the stages, and judges nothing.
     return pipeline.state()
+
+
+def carrying_over(state: State) -> str:
+    """What to tell of a state from another step."""
+    return (
+        f"the state was learned at a step of {format_duration(state.step)}: the routine, the usual levels "
+        "and the relations carry over, and the rest warms up afresh"
+    )
 
 
 def try_out(settings: PipelineSettings, step: float, state: State, sample: Frame) -> None:

@@ -1,15 +1,22 @@
 """The one way to write a file."""
 
 import errno
+import fcntl
 import os
+import re
 import shutil
 import stat
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+from urllib.parse import quote
+
+from agent.errors import UserError
 
 STANDARD_OUTPUTS = (1, 2)
+LONGEST_NAME = 110  # So that two fit in the name of a file.
 
 
 @contextmanager
@@ -35,6 +42,29 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise OSError(error.errno, error.strerror, str(path)) from None  # The user knows no draft.
 
 
+def file_name(text: str) -> str:
+    """For a name from outside. Unless it is very long, `unquote` gives the text back."""
+    name = re.sub(r"^\.", "%2E", quote(text, safe=":=,", errors="surrogateescape"))
+    if len(name) <= LONGEST_NAME:
+        return name
+    return f"{name[:LONGEST_NAME]}+{zlib.crc32(name.encode()):08x}"
+
+
+def lock_folder(path: Path) -> int:
+    """Make it, and hold it while the descriptor is open. Raises OSError, or UserError if it is another's."""
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # On the folder itself, which works on a full or read-only disk too.
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        os.close(descriptor)
+        if isinstance(error, BlockingIOError):
+            raise UserError(f"{path}: another agent uses it; give this one its own --state-dir") from None
+        raise
+    return descriptor
+
+
 def is_same_file(one: Path | int, other: Path | int) -> bool:
     """By whatever name, link or descriptor."""
     try:
@@ -45,7 +75,7 @@ def is_same_file(one: Path | int, other: Path | int) -> bool:
 
 @contextmanager
 def _draft_of(target: Path) -> Iterator[BinaryIO]:
-    draft = target.with_name(f".{target.name[:60]}.tmp")  # Always the same, so kills leave one at most.
+    draft = target.with_name(f".{file_name(target.name)}.tmp")  # Always the same, so kills leave one at most.
     draft.unlink(missing_ok=True)
     try:
         with draft.open("xb") as file:

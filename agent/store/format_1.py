@@ -46,9 +46,10 @@ def upgrade(header: dict[str, Any], arrays: dict[str, Any]) -> tuple[dict[str, A
     rest = dict(arrays)
     del rest["verdict.tracker.critical_rows_left"]  # No tier is counted down any more.
     unstacked = _unstack(rest)
-    return header, {_renamed(key): array for key, array in rest.items()} | unstacked | _added(arrays) | _harm(
-        arrays
-    )
+    sizes = np.minimum(np.abs(rest[OLD + "routine.sizes"]), 1e38).astype(np.float32).view(np.uint32)
+    rest[OLD + "routine.sizes"] = ((sizes + 0x8000) >> 16).astype(np.uint16)  # Their upper halves, rounded.
+    renamed = {_renamed(key): array for key, array in rest.items()}
+    return header, renamed | unstacked | _added(arrays) | _harm(arrays)
 
 
 def _added(arrays: dict[str, Any]) -> dict[str, Any]:
@@ -76,6 +77,7 @@ def _harm(arrays: dict[str, Any]) -> dict[str, Any]:
         max(0, int(arrays[OLD + "routine.slots"].max()) // 6),
     )
     hours = np.roll(np.concatenate([np.full_like(week, np.nan), week]), local_hour, axis=0)
+    hours = np.clip(hours, -1e38, 1e38).astype(np.float32)
     timeline = {"open_tick": week[:0], "ticks": week[:0], "peaks": week[-96:], "means": hours, "highs": hours}
     timeline |= {"lows": hours * np.nan, "hour": local_hour, "ticks_this_hour": 0, "hour_is_spoiled": False}
     return {f"verdict.harm.timeline.{name}": np.array(value) for name, value in timeline.items()} | {

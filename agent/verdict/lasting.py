@@ -3,7 +3,7 @@
 import numpy as np
 
 from agent.frame import Array
-from agent.saved import per_feature, shared
+from agent.saved import per_feature, shared, step_free
 from agent.schema import DAY, MINUTE
 from agent.verdict.context import VerdictContext
 from agent.verdict.surprise.evidence import evidence_of
@@ -25,8 +25,8 @@ class LastingSurprise:
     new_rows: int = shared("new_rows")
     sizes: Array = per_feature("sizes")
     # How far each feature went in earlier surprises that lasted, and when the last such one ended.
-    known_sizes: Array = per_feature("known_sizes")
-    known_at: Array = per_feature("known_at")
+    known_sizes: Array = step_free(per_feature("known_sizes"))
+    known_at: Array = step_free(per_feature("known_at"))
 
     def __init__(self, context: VerdictContext, is_harm_watched: bool) -> None:
         self.context = context

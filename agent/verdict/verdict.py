@@ -10,7 +10,7 @@ from agent.incidents.incident import Incident
 from agent.incidents.log import IncidentLog
 from agent.learning.runs import Runs
 from agent.rules.ruleset import PendingRules
-from agent.saved import nested, shared
+from agent.saved import nested, shared, step_free
 from agent.schema import MINUTE
 from agent.verdict.blame import Blamer
 from agent.verdict.boots import Boots
@@ -30,7 +30,7 @@ class Verdict:
     assessor: Assessor = nested("harm")
     tracker: Tracker = nested("incident")
     runs: Runs = nested("runs")
-    boots: Boots = nested("boots")
+    boots: Boots = step_free(nested("boots"))
     last_time: float = shared("last_time")
     in_incident: Mask = shared("in_incident")  # For each row that waits to be learned.
 

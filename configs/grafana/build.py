@@ -70,6 +70,10 @@ def listing(title, span, **columns):
     )
 
 
+def soonest_first(built):
+    return built.sort_by([common.TableSortByFieldState().display_name("left").desc(False)]).unit("s")
+
+
 def leads(prefix, labels, selector):
     parts = ("score", "value", "expected")
     return {part: f"max by ({labels}) ({prefix}_feature_{part}{selector})" for part in parts}
@@ -124,14 +128,37 @@ def overview():
         listing("Harms, at their worst", 16, **harms)
         .override_by_name("instance", settings(links=link))
         .override_by_name("tier", settings(mappings=tier_names("ended"), custom_cellOptions=coloured)),
-        listing("Time left", 8, left=f"min by (instance, feature) (hostsigma_time_left_seconds{JOB})")
-        .sort_by([common.TableSortByFieldState().display_name("left").desc(False)])
-        .unit("s")
-        .override_by_name("instance", settings(links=link)),
+        soonest_first(
+            listing("Time left", 8, left=f"min by (instance, feature) (hostsigma_time_left_seconds{JOB})")
+        ).override_by_name("instance", settings(links=link)),
         scores("Strangest hosts", 12, {"{{instance}}": strangest("hostsigma_anomaly_score", JOB)}),
         listing(
             "Surprises, at their peak", 12, **leads("hostsigma_incident", "instance, feature", JOB)
         ).override_by_name("instance", settings(links=link)),
+    ]
+
+
+def fleet_hosts():
+    """Two processes may judge the same host."""
+
+    def each(name, labels=""):
+        return f"max by (peer_group, peer_instance{labels}) (hostsigma_fleet_host_{name})"
+
+    tier = " + ".join(each(flag) for flag in ("anomaly", "warning", "critical"))
+    troubles = f"{each('trouble_rank', ', trouble')} * 0 + on (peer_group, peer_instance) group_left ({tier})"
+    return [
+        number("Judged", f"sum({each('ready')})", "green"),
+        number("Anomalous", f"sum({each('anomaly')})", "purple"),
+        number("Warning", f"sum({each('warning')})", "orange"),
+        number("Critical", f"sum({each('critical')})", "red"),
+        number("Unknown", f"sum(1 - {each('ready')})", "red")
+        .span(12)
+        .description("Gone, or still learning."),
+        listing("Stories", 7, hosts=f"count by (trouble) ({each('trouble_rank', ', trouble')})"),
+        listing("Hosts in trouble", 10, tier=troubles).override_by_name(
+            "tier", settings(mappings=tier_names("anomaly"), custom_cellOptions={"type": "color-text"})
+        ),
+        soonest_first(listing("Time left", 7, left=each("time_left_seconds", ", feature"))),
     ]
 
 
@@ -209,6 +236,7 @@ def build():
     )
     for title, panels in {
         "All hosts": overview(),
+        "Hosts that hostsigma fleet judges": fleet_hosts(),
         "Peers (hostsigma fleet)": peers(),
         "$instance": host(),
     }.items():

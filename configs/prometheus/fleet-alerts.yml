@@ -43,3 +43,70 @@ groups:
           summary: "{{ $value }} hosts of {{ $labels.peer_group }} have gone from Prometheus's answers"
           description: That is half of the group or more. They are not being judged.
           runbook_url: '{{ or $externalLabels.runbook "docs/runbook.md" }}#hostsigmafleethostsmissing'
+
+  # For `fleet.judge_hosts`. A host with an agent of its own is left to that, while the agent works or its
+  # alert lasts. The two are matched by `machine`: the instance without its port. If your agents and
+  # exporters go by different names, change how the first two rules make that label.
+  - name: hostsigma-fleet-hosts
+    rules:
+      - record: machine:hostsigma_agent_tells:tier
+        expr: |
+          max by (machine) (label_replace(
+            3 * (max_over_time(hostsigma_ready[5m]) == 1 or hostsigma_maintenance == 1)
+            or 3 * sgn(instance:hostsigma_anomaly_critical:last_seen)
+            or 2 * sgn(instance:hostsigma_anomaly_warning:last_seen),
+            "machine", "$1", "instance", "(.+?)(:[0-9]+)?"
+          ))
+
+      # 2 for a warning and 3 for critical. It is kept for 5 minutes, so that a fault that flickers is one alert.
+      - record: instance:hostsigma_fleet_host_tier:recent
+        expr: |
+          label_replace(label_replace(
+            max by (job, peer_group, peer_instance) (
+              3 * (max_over_time(hostsigma_fleet_host_critical[5m]) == 1)
+              or 2 * (max_over_time(hostsigma_fleet_host_warning[5m]) == 1)
+            ),
+            "instance", "$1", "peer_instance", "(.+)"), "machine", "$1", "peer_instance", "(.+?)(:[0-9]+)?"
+          )
+
+      # As with the agent's, a ticket waits a little, and none begins soon after a page.
+      - alert: HostsigmaFleetHostWarning
+        expr: |
+          instance:hostsigma_fleet_host_tier:recent
+          unless on (machine) machine:hostsigma_agent_tells:tier
+          unless on (peer_group, peer_instance) (
+            max_over_time(instance:hostsigma_fleet_host_tier:recent[15m]) == 3
+            unless on (peer_group, peer_instance) ALERTS{alertname="HostsigmaFleetHostWarning",alertstate="firing"}
+          )
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: &summary |-
+            {{- $host := printf "peer_group=%q,peer_instance=%q" $labels.peer_group $labels.peer_instance }}
+            {{- $labels.instance }}
+            {{- range printf "topk(1, hostsigma_fleet_host_trouble_rank{%s} == 1 or on () last_over_time(hostsigma_fleet_host_trouble_rank{%[1]s}[5m]) == 1)" $host | query }}: {{ .Labels.trouble }}
+              {{- range printf "clamp_min(round(min(hostsigma_fleet_host_time_left_seconds{%s,feature=%q}), 60), 60)" $host .Labels.feature | query }}, in about {{ humanizeDuration .Value | reReplaceAll "( 0[hms])+$" "" }}{{ end }}
+            {{- end }}
+            {{- if printf "max(hostsigma_fleet_host_ready{%s}) == 0" $host | query }}; it cannot be judged now{{ end }}
+          description: &description |-
+            {{- $host := printf "peer_group=%q,peer_instance=%q" $labels.peer_group $labels.peer_instance }}
+            {{- range printf "sort(min by (feature, trouble) (hostsigma_fleet_host_trouble_rank{%s}))" $host | query }}
+              {{- .Labels.trouble }} ({{ .Labels.feature }}
+              {{- range printf "max(hostsigma_fleet_host_trouble_value{%s,feature=%q})" $host .Labels.feature | query }}
+                {{- if ge .Value 999.5 }} {{ humanize .Value }}{{ else }} {{ printf "%.3g" .Value }}{{ end }}
+              {{- end }}).{{ "\n" }}
+            {{- end }}
+            {{- "" }}`hostsigma fleet` judged this from Prometheus, which does not show the service behind it.
+          runbook_url: '{{ or $externalLabels.runbook "docs/runbook.md" }}#hostsigmafleethostwarning'
+
+      - alert: HostsigmaFleetHostCritical
+        expr: |
+          instance:hostsigma_fleet_host_tier:recent == 3
+          unless on (machine) machine:hostsigma_agent_tells:tier == 3
+        labels:
+          severity: critical
+        annotations:
+          summary: *summary
+          description: *description
+          runbook_url: '{{ or $externalLabels.runbook "docs/runbook.md" }}#hostsigmafleethostcritical'

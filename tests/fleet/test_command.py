@@ -178,7 +178,7 @@ def test_the_page_ranks_the_hosts_and_shows_names_as_text(stand_in, tmp_path):
 
 def test_the_example_config_is_the_defaults_and_check_config_takes_it():
     example = ROOT / "configs/fleet.yaml"
-    assert load(example, FleetConfig) == FleetConfig()
+    assert load(example, FleetConfig) == FleetConfig(FleetSettings(judge_hosts=True))
     checked = hostsigma("check-config", "--strict", example)
     assert (checked.returncode, checked.stderr) == (0, "")
     assert "sustain: 15m" in checked.stdout

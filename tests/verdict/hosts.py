@@ -12,9 +12,7 @@ from agent.verdict.settings import VerdictSettings
 
 START = 1_729_468_800  # Monday 2024-10-21, 00:00 UTC. Berlin's clocks go back six days later.
 NAMES = ("work", "inbound", "outbound", "heap", "writes", "errors")
-NO_RULES = RulesSettings(
-    **{name: replace(rule, enabled=False) for name, rule in vars(RulesSettings()).items()}
-)
+NO_RULES = RulesSettings().in_verdict()
 
 
 def settings(zone="UTC", features=None, **verdict):

@@ -1,7 +1,6 @@
 """The state folder. A fault in it is reported, and never stops monitoring or destroys what was learned."""
 
 import errno
-import fcntl
 import logging
 import os
 import time
@@ -12,7 +11,7 @@ from pathlib import Path
 from agent.daemon.storage.copies import Reason, interval_copy, next_copy, prune
 from agent.errors import UserError, cause_of
 from agent.pipeline import State
-from agent.store.files import is_same_file, replacing
+from agent.store.files import is_same_file, lock_folder, replacing
 from agent.store.state_file import load_state, save_state
 
 STATE_FILE = "state.zip"
@@ -58,24 +57,10 @@ class StateFolder:
 
     def claim(self) -> None:
         """Make and lock the folder, unless that is done. Raises OSError, or UserError if it is another's."""
-        if self._lock is not None and not self.is_gone:
-            return
-        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # On the folder itself, which works on a full or read-only disk too.
-        descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
-        if self._lock is not None:
-            os.close(self._lock)
-        self._lock = descriptor
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            self._lock = None
-            os.close(descriptor)
-            if isinstance(error, BlockingIOError):
-                raise UserError(
-                    f"{self.path}: another agent uses it; give this one its own --state-dir"
-                ) from None
-            raise
+        if self._lock is None or self.is_gone:
+            earlier, self._lock = self._lock, lock_folder(self.path)
+            if earlier is not None:
+                os.close(earlier)
 
     def load(self) -> State | None:
         try:

@@ -14,7 +14,7 @@ from agent.errors import ConfigError, UserError
 from agent.frame import Frame
 from agent.incidents.log import IncidentLog
 from agent.pipeline import State
-from agent.store.checks import blank_state, check_state
+from agent.store.checks import blank_state, carrying_over, check_state
 from agent.store.state_file import load_state
 
 log = logging.getLogger(__name__)
@@ -57,23 +57,34 @@ def _digest(path: Path) -> str:
 
 def _resumed(config: Config, folder: StateFolder, saved: State, sample: Frame) -> State | None:
     step = config.sampling.interval
-    if saved.suits(step):
-        try:
-            check_state(config, step, saved, sample)
-        except UserError as error:
-            folder.reject(error)
-            return None
-        return saved
+    if not saved.suits(step):
+        folder.keep_copy(saved, "interval")
+        if earlier := _learned_at_this_interval(config, folder, sample):
+            return _in_place_of(saved, earlier, sample)
+        if config.learning.frozen:
+            log.warning(
+                "starting afresh, as the state is frozen at an interval of %s", format_duration(saved.step)
+            )
+            folder.load_succeeded = False
+            return _in_place_of(saved, State(step), sample)
+        log.info("%s", carrying_over(saved))
+        saved = _in_place_of(saved, saved, sample)
+    try:
+        check_state(config, step, saved, sample)
+    except UserError as error:
+        folder.reject(error)
+        return None
+    return saved
 
-    folder.keep_copy(saved, "interval")
+
+def _learned_at_this_interval(config: Config, folder: StateFolder, sample: Frame) -> State | None:
     for copy in copies(folder.path, "interval"):
         with suppress(OSError, UserError):
-            check_state(config, step, state := load_state(copy), sample)
-            log.info("resuming from %s, which was learned at this interval", copy)
-            return _in_place_of(saved, state, sample)
-    log.warning("starting afresh, as the state was learned at an interval of %s", format_duration(saved.step))
-    folder.load_succeeded = False
-    return _in_place_of(saved, State(step), sample)
+            if (state := load_state(copy)).suits(config.sampling.interval):
+                check_state(config, state.step, state, sample)
+                log.info("resuming from %s, which was learned at this interval", copy)
+                return state
+    return None
 
 
 def _in_place_of(saved: State | None, state: State, sample: Frame) -> State:
@@ -98,6 +109,8 @@ def _initial_state(config: Config, initial: Path, blank: State, sample: Frame) -
         raise ConfigError(
             f"{initial}: no feature in common with this host: it was learned on {cause} ({theirs})"
         )
+    if not state.suits(blank.step):
+        log.info("%s: %s", initial, carrying_over(state))
     if unknown:
         fate = "are not judged" if config.learning.frozen else "start afresh"
         log.warning("%s knows nothing of these features, which %s: %s", initial, fate, ", ".join(unknown))

@@ -8,7 +8,7 @@ from htpy import Node, div, h2, p, section, span, ul
 
 from agent.incidents.incident import Incident
 from agent.offline.inputs.history import History
-from agent.offline.replay.close_ups import CloseUps, gravity
+from agent.offline.replay.close_ups import CloseUps, extended, gravity
 from agent.pages.chart import LARGE, Episode, Plot
 from agent.pages.clock import Clock
 from agent.pages.document import file_page
@@ -16,7 +16,7 @@ from agent.pages.findings import feature_card
 from agent.pages.incident import incident_view
 from agent.pages.listing import incident_row
 from agent.pipeline import Judgement, Pipeline
-from agent.record.curves import NO_CURVES, Curves, join
+from agent.record.curves import NO_CURVES, Curves
 from agent.store.archive import Summary
 
 CHARTS = 8
@@ -28,24 +28,17 @@ class Report:
     """Keeps only a few figures for each point of a chart, so its size does not depend on the input's."""
 
     def __init__(self, history: History, pipeline: Pipeline) -> None:
-        self.history, self.pipeline = history, pipeline
+        self.history = history
         self.clock = Clock(pipeline.settings.timezone, history.timed)
         self.span = history.spool.first, history.spool.last
-        self.point_seconds = max((self.span[1] - self.span[0]) / LARGE, history.step / 2)
-        self.features = self.scores = NO_CURVES
-        self.close_ups, self.incidents, self.blame = CloseUps(history.step), list[Incident](), Counter[str]()
+        self.close_ups, self.scores = CloseUps(history, pipeline), NO_CURVES
+        self.incidents, self.blame = list[Incident](), Counter[str]()
 
     def add(self, judgement: Judgement) -> None:
-        frame, verdict, step = judgement.frame, judgement.verdict, self.history.step
-        block = Curves.of_samples(frame, step, (verdict.lower, verdict.upper), self.pipeline.feature_settings)
-        scores = Curves.of_means(
-            block.times, block.seconds, {SCORE: np.minimum(verdict.score, HIGHEST_SCORE)}
-        )
-        if self.history.timed:
-            self.close_ups.add(block, judgement.events, self.features)
-            if incident := self.pipeline.open_incident:
-                self.close_ups.follow(incident)
-        self.features, self.scores = self._extended(self.features, block), self._extended(self.scores, scores)
+        self.close_ups.add(judgement)
+        times, score = judgement.frame.times, np.minimum(judgement.verdict.score, HIGHEST_SCORE)
+        scores = Curves.of_means(times, np.full(len(times), self.history.step), {SCORE: score})
+        self.scores = extended(self.scores, scores, self.history)
         for event in judgement.events:
             if event.kind == "closed":
                 self._keep(event.incident)
@@ -74,9 +67,6 @@ class Report:
         ]
         return file_page(f"Replay of {self.history.source}", content)
 
-    def _extended(self, so_far: Curves, block: Curves) -> Curves:
-        return join([so_far[:-1], join([so_far[-1:], block]).every(self.point_seconds)])
-
     def _keep(self, incident: Incident) -> None:
         self.blame.update({feature: 3 - rank for rank, feature in enumerate(incident.features[:3])})
         self.incidents.append(incident)
@@ -84,10 +74,11 @@ class Report:
             self.incidents.remove(min(self.incidents, key=gravity))
 
     def _whole(self) -> Node:
-        strangeness = dict(zip(self.features.names, self.features.strangeness().tolist(), strict=True))
-        names = sorted(self.features.known_names(), key=lambda name: (-self.blame[name], -strangeness[name]))
+        features = self.close_ups.overview
+        strangeness = dict(zip(features.names, features.strangeness().tolist(), strict=True))
+        names = sorted(features.known_names(), key=lambda name: (-self.blame[name], -strangeness[name]))
         cards = [self._card(self.scores, name, limit=1) for name in self.scores.known_names()]
-        cards += [self._card(self.features, name) for name in names[:CHARTS]]
+        cards += [self._card(features, name) for name in names[:CHARTS]]
         which = f"{min(CHARTS, len(names))} leading features of {len(strangeness)}"
         return section("#whole.story")[
             h2["The whole replay ", span(".faint")[f"{self.clock.span(*self.span)}; {which}"]],

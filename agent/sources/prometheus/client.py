@@ -64,8 +64,9 @@ class TooLargeError(UserError):
 class UnavailableError(UserError):
     """The same request may work later."""
 
-    def __init__(self, message: str, retry_after: str | None = None) -> None:
+    def __init__(self, message: str, answer: Answer | None = None) -> None:
         super().__init__(message)
+        self.was_answered, retry_after = bool(answer), answer.retry_after if answer else None
         self.wait_seconds = int(retry_after) if retry_after and re.fullmatch("[0-9]{1,9}", retry_after) else 0
 
 
@@ -122,9 +123,7 @@ class Prometheus:
             complaint = str(error) if isinstance(error, RefusalError) else complaint
         if TOO_LARGE.search(answer.body[:10_000].decode(errors="replace")):
             raise TooLargeError(complaint)
-        raise (
-            UnavailableError(complaint, answer.retry_after) if answer.status in BUSY else UserError(complaint)
-        )
+        raise (UnavailableError(complaint, answer) if answer.status in BUSY else UserError(complaint))
 
     def _send(self, path: str, form: str) -> Answer:
         headers = {**self.settings.headers, **self._authorization()}

@@ -40,6 +40,10 @@ class Reply:
     hints: list[str]
     names: list[str]  # The values of a label, if those were asked for.
 
+    def require_whole(self) -> None:
+        if self.warnings:
+            raise UserError(f"the answer may be partial: {self.warnings[0]}")
+
 
 class RefusalError(UserError):
     """Prometheus itself said no."""

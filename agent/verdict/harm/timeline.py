@@ -1,10 +1,11 @@
 """The past that harm is judged by: the last hours in ticks of 15 seconds, and the last two weeks in hours."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from agent.frame import Array
 from agent.learning.context import Context
-from agent.saved import per_feature, shared
+from agent.saved import per_feature, shared, step_free
 from agent.schema import HOUR, MINUTE
 from agent.stats.windows import extended, mean
 
@@ -14,18 +15,20 @@ LULL = 5 * MINUTE  # An hour's low is its lowest mean over this long, which a re
 DAY_HOURS, WEEK_HOURS, LEARNED_HOURS, PEAK_HOURS = 24, 168, 336, 96
 FEWEST_HOURS = 4  # Until then a feature is young.
 
+Hours = NDArray[np.float32]  # Hour × d. A fleet keeps three for each host.
+
 
 class Timeline:
     open_tick: Array = per_feature("open_tick")  # Its samples so far.
     ticks: Array = per_feature("ticks")  # Their means, oldest first. Time without samples is NaN.
     ticks_this_hour: int = shared("ticks_this_hour")
-    hour: int = shared("hour")  # Local hours since 1970.
+    hour: int = step_free(shared("hour"))  # Local hours since 1970.
     hour_is_spoiled: bool = shared("hour_is_spoiled")  # By maintenance.
-    peaks: Array = per_feature("peaks")  # Of the last hours, oldest first, whether they were learned or not.
+    peaks: Array = step_free(per_feature("peaks"))  # Of the last hours, oldest first, learned or not.
     # What was learned of each hour of the fortnight, at `hour` modulo their number.
-    lows: Array = per_feature("lows")
-    means: Array = per_feature("means")
-    highs: Array = per_feature("highs")
+    lows: Hours = step_free(per_feature("lows"))
+    means: Hours = step_free(per_feature("means"))
+    highs: Hours = step_free(per_feature("highs"))
 
     def __init__(self, context: Context) -> None:
         self.tick_rows, self.is_frozen = context.rows(TICK), context.learning.frozen
@@ -34,7 +37,7 @@ class Timeline:
         self.open_tick, self.ticks = np.empty((0, context.width)), self._gap(self.length, context.width)
         self.ticks_this_hour, self.hour, self.hour_is_spoiled = 0, 0, False
         self.peaks = self._gap(PEAK_HOURS, context.width)
-        self.lows, self.means, self.highs = (self._gap(LEARNED_HOURS, context.width) for _ in range(3))
+        self.lows, self.means, self.highs = np.full((3, LEARNED_HOURS, context.width), np.nan, np.float32)
 
     def ticks_in(self, seconds: float) -> int:
         return max(1, round(seconds / self.tick_seconds))
@@ -56,14 +59,13 @@ class Timeline:
 
     def begin_hour(self, hour: int, caps: Array) -> None:
         """Of the hour that ends, each feature is learned up to its cap, and not at all if that is NaN."""
-        if self.ticks_this_hour:
-            ticks = self.ticks[-self.ticks_this_hour :]
-            high, passed = np.fmax.reduce(ticks), min(max(hour - self.hour, 1), PEAK_HOURS)
-            self.peaks = np.concatenate([self.peaks[passed:], high[None], self._gap(passed - 1, len(high))])
-            if not (self.is_frozen or self.hour_is_spoiled):
-                learned = np.minimum([np.fmin.reduce(self.lulls(ticks)), mean(ticks), high], caps)
-                place = self.hour % LEARNED_HOURS
-                self.lows[place], self.means[place], self.highs[place] = learned
+        ticks = self.ticks[max(0, len(self.ticks) - self.ticks_this_hour) :]
+        high, passed = np.fmax.reduce(ticks, initial=np.nan), min(max(hour - self.hour, 1), PEAK_HOURS)
+        self.peaks = np.concatenate([self.peaks[passed:], high[None], self._gap(passed - 1, len(high))])
+        if len(ticks) and not (self.is_frozen or self.hour_is_spoiled):
+            learned = np.minimum([np.fmin.reduce(self.lulls(ticks)), mean(ticks), high], caps)
+            place = self.hour % LEARNED_HOURS
+            self.lows[place], self.means[place], self.highs[place] = learned
         self.ticks_this_hour, self.hour, self.hour_is_spoiled = 0, hour, False
 
     def lulls(self, ticks: Array) -> Array:
@@ -71,14 +73,14 @@ class Timeline:
         size = min(self.ticks_in(LULL), len(ticks))
         return mean(ticks[len(ticks) % size :].reshape(-1, size, *ticks.shape[1:]).swapaxes(0, 1))
 
-    def last_week(self, table: Array, place: int) -> Array | None:
+    def last_week(self, table: Hours, place: int) -> Array | None:
         """A feature's last 168 learned hours, newest first. None while it is young."""
         hours = self.hours_ago(table, place, np.arange(1, LEARNED_HOURS + 1))
         known = hours[hours == hours][:WEEK_HOURS]
         return known if len(known) >= FEWEST_HOURS else None
 
-    def hours_ago(self, table: Array, place: int, ago: np.ndarray) -> Array:
-        return table[self.hour % LEARNED_HOURS - ago, place]  # Negative places wrap around.
+    def hours_ago(self, table: Hours, place: int, ago: np.ndarray) -> Array:
+        return table[self.hour % LEARNED_HOURS - ago, place].astype(float)  # Negative places wrap around.
 
     def _append(self, new: Array) -> Array:
         ticks = extended(self.ticks, self.length, new)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agent.frame import Array, Counts
-from agent.saved import per_feature, shared
+from agent.saved import per_feature, shared, step_free
 from agent.schema import HOUR, MINUTE
 from agent.stats.windows import extended, mean, median, windows
 from agent.verdict.context import VerdictContext
@@ -56,8 +56,8 @@ class Levels:
     beats: Array = per_feature("beats")
     recent: Array = per_feature("recent")  # 1 × d, as of the last beat.
     beats_since_median: int = shared("beats_since_median")
-    hours: Array = per_feature("hours")  # The recent level as each of the last hours ended.
-    lately: Array = per_feature("lately")  # Their median.
+    hours: Array = step_free(per_feature("hours"))  # The recent level as each of the last hours ended.
+    lately: Array = step_free(per_feature("lately"))  # Their median.
     rows_into_hour: int = shared("rows_into_hour")
 
     def __init__(self, context: VerdictContext) -> None:

@@ -1,6 +1,9 @@
 """What this host does at each local time: three weeks of peaks, in slots of ten minutes."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from agent.frame import Array, Counts
 from agent.saved import per_feature, shared
@@ -18,22 +21,39 @@ HOURLY_ROUNDS, HOURLY_NEEDED = 7, 4
 PERIODIC = (np.arange(7, 72.5, 0.5)[:, None] * np.arange(1, 5)).round().astype(int)
 STRETCH_SLOTS, STRETCHES, FEWEST_STRETCHES = 6 * HOUR_SLOTS, 56, 4
 TYPICAL_QUANTILE = 0.6
-LARGEST_SIZE = np.finfo(np.float32).max
+LARGEST_SIZE = 1e38
+# A job is rougher seen close up than in the means of a coarser step.
+ROUGHNESS, ROUGH_FROM = 2, 4  # Its sizes are multiplied by the first, for a step finer by the second.
+
+# The upper halves of float32s, which keep their order and two digits. A fleet keeps a ring for each host.
+Packed = NDArray[np.uint16]
+
+
+def _packed(sizes: Array) -> Packed:
+    bits = np.minimum(np.abs(sizes), LARGEST_SIZE).astype(np.float32).view(np.uint32)
+    return ((bits + 0x8000) >> 16).astype(np.uint16)
+
+
+def _unpacked(sizes: Packed) -> Array:
+    return (sizes.astype(np.uint32) << 16).view(np.float32).astype(float)
+
+
+def _at_another_step(sizes: Packed, finer: float) -> Packed:
+    return _packed(_unpacked(sizes) * ROUGHNESS) if finer >= ROUGH_FROM else sizes
 
 
 class Routine:
     # The slot that each row of the ring holds, so that gaps need no clearing.
     slots: Counts = shared("slots")
-    sizes: Array = per_feature("sizes")
+    sizes: Packed = per_feature("sizes", rescale=_at_another_step)
     evidence: Array = shared("evidence")
     utc_offset: float = shared("utc_offset")
-    clock_change: Counts = shared(
-        "clock_change"
-    )  # The slot in which that last changed, and by how many slots.
+    # The slot in which that last changed, and by how many slots.
+    clock_change: Counts = shared("clock_change")
 
     def __init__(self, width: int) -> None:
         self.slots, self.evidence = np.full(SLOTS, -(2**62)), np.zeros(SLOTS)
-        self.sizes = np.zeros((SLOTS, width), np.float32)
+        self.sizes = np.zeros((SLOTS, width), np.uint16)
         self.utc_offset, self.clock_change = np.nan, np.zeros(2, np.int64)
 
     def note_offset(self, local_time: float, utc_offset: float) -> None:
@@ -46,7 +66,7 @@ class Routine:
         starts = np.concatenate([[True], slots[1:] != slots[:-1]]).nonzero()[0]
         slots, places = slots[starts], slots[starts] % SLOTS
         same = self.slots[places] == slots
-        peaks = np.minimum(np.fmax(np.fmax.reduceat(sizes, starts), 0), LARGEST_SIZE)
+        peaks = _packed(np.fmax(np.fmax.reduceat(sizes, starts), 0))
         self.sizes[places] = np.maximum(self.sizes[places] * same[:, None], peaks)
         self.evidence[places] = np.maximum(
             self.evidence[places] * same, np.maximum.reduceat(evidence, starts)
@@ -58,7 +78,7 @@ class Routine:
         now = int(local_time // SLOT)
         hour = min(max(self._age(now) // HOURLY_ROUNDS, 1), HOUR_SLOTS)  # Shorter, on a young host.
         hourly = hour, 1 + np.arange(HOURLY_ROUNDS * hour).reshape(HOURLY_ROUNDS, hour), HOURLY_NEEDED
-        usual, unlearned = np.zeros(self.sizes.shape[1]), max(0, now - int(self.slots.max()) - HOUR_SLOTS)
+        usual, unlearned = np.zeros_like(self.sizes[0]), max(0, now - int(self.slots.max()) - HOUR_SLOTS)
         changed_at, shift = self.clock_change.tolist()
         for period, ago, needed in (hourly, DAILY, WEEKLY):
             last = now - unlearned // period * period  # While learning is frozen, the last rounds stand.
@@ -70,7 +90,7 @@ class Routine:
             usual = np.maximum(usual, np.sort(sizes.max(1), axis=0)[-needed])
         recent = self._recall(self.sizes, now, np.arange(PERIODIC.max() + 2))
         nearby = np.maximum(np.maximum(recent[:-2], recent[1:-1]), recent[2:])
-        return np.maximum(usual, nearby[PERIODIC - 1].min(1).max(0))
+        return _unpacked(np.maximum(usual, nearby[PERIODIC - 1].min(1).max(0)))
 
     def typical_peak(self, local_time: float) -> float:
         """The evidence that an ordinary stretch of six hours reached, over the last two weeks."""
@@ -84,6 +104,6 @@ class Routine:
     def _age(self, now: int) -> int:
         return int(np.count_nonzero(self.slots > now - SLOTS))
 
-    def _recall(self, ring: Array, last: int, ago: Counts) -> Array:
+    def _recall(self, ring: NDArray[Any], last: int, ago: Counts) -> NDArray[Any]:
         places = last % SLOTS - ago  # Negative ones wrap around by themselves.
         return (ring[places].T * (self.slots[places] == last - ago).T).T

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agent.frame import Array, Mask, Rows
-from agent.saved import nested, per_feature, shared
+from agent.saved import nested, per_feature, shared, step_free
 from agent.schema import DAY
 from agent.verdict.context import VerdictContext
 from agent.verdict.surprise.band import BAND_LOUDNESS, Band
@@ -36,9 +36,9 @@ class Surprises(NamedTuple):
 class Scorer:
     levels: Levels = nested("levels")
     views: ViewStack = nested("views")
-    routine: Routine = nested("routine")
-    band: Band = nested("band")
-    typical_peak: float = shared("typical_peak")
+    routine: Routine = step_free(nested("routine"))
+    band: Band = step_free(nested("band"))
+    typical_peak: float = step_free(shared("typical_peak"))
     rows_learned: int = shared("rows_learned")
     # Of the rows that wait for the end of their run.
     local_times: Array = shared("unlearned.local_times")

@@ -36,9 +36,9 @@ class Spread(Protocol):
 class RunningSpread:
     """The root mean square of past deviations, over a long memory and a short one."""
 
-    squares: Array = per_feature("squares")  # Memory (long, short) × d.
-    weights: Array = per_feature("weights")
-    counts: Array = per_feature("counts")
+    squares: Array = per_feature("squares", rescale=np.multiply)  # Memory (long, short) × d.
+    weights: Array = per_feature("weights", rescale=np.multiply)
+    counts: Array = per_feature("counts", rescale=np.multiply)
     first_sigma: Array = per_feature("first_sigma")  # That of the warm-up, for as long as it serves.
 
     def __init__(self, context: Context, warmup_rows: int, heeds_today: bool = True) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from agent.frame import Array, Mask
-from agent.saved import nested, per_feature
+from agent.saved import nested, per_feature, step_free
 from agent.verdict.context import VerdictContext
 from agent.verdict.surprise.levels import LATELY_HOURS, Beats
 from agent.verdict.surprise.spread import Lesson
@@ -56,7 +56,7 @@ class Drift(BeatView):
     reach_sigmas = 6
     sets_anchor = True  # The expected level has crept along.
 
-    spread: Week = nested("week")
+    spread: Week = step_free(nested("week"))
 
     def __init__(self, context: VerdictContext) -> None:
         super().__init__(context)

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from agent.frame import Array, Mask
-from agent.saved import nested, per_feature
+from agent.saved import nested, per_feature, step_free
 from agent.schema import HOUR
 from agent.stats.moments import Comoments
 from agent.verdict.context import VerdictContext
@@ -29,7 +29,8 @@ class Relation(BeatView):
     echoes = True
 
     unlearned: Array = per_feature("unlearned")
-    moments: Comoments = nested("moments")
+    spread: RunningSpread = step_free(nested("spread"))
+    moments: Comoments = step_free(nested("moments"))
 
     def __init__(self, context: VerdictContext) -> None:
         super().__init__(context)

@@ -1,0 +1,1 @@
+"""Replay a whole fleet, and tell what its people would have been told."""
