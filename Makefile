@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SYSTEMD_SANDBOX ?= systemd-sandbox
-BENCHMARKS ?= netdata large_host many_services history_speed fleet serving records kills saturation
+BENCHMARKS ?= netdata large_host many_services history_speed trial_speed fleet serving records kills saturation
 export OPENBLAS_NUM_THREADS := 1
 
 .PHONY: run trial test lint test-systemd bench wheels

@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
         inputs.config = replace(inputs.config, rules=inputs.config.rules.in_verdict())
     reading = inputs.reading()
     candidates, alerts = _survey(inputs, reading, notes)
-    _make_folders(arguments)
+    _prepare_outputs(arguments)
     tally = Tally(arguments.input, reading.end if inputs.is_server else None)
     results = judge_all(candidates, partial(_judge, inputs), arguments.jobs)
     for result in with_progress_bar(results, len(candidates), "hosts"):
@@ -122,10 +122,12 @@ def _judge(inputs: "Inputs", candidate: "Candidate") -> "Outcome":
     return outcome
 
 
-def _make_folders(arguments: argparse.Namespace) -> None:
+def _prepare_outputs(arguments: argparse.Namespace) -> None:
     from agent.store.files import is_same_file
 
-    given = Path(arguments.input)
+    given, report = Path(arguments.input), arguments.report
+    if report and report.exists() and is_same_file(report.parent, given) and report.suffix != ".html":
+        raise UserError(f"--report would overwrite {report}, which is in use here")
     for folder in filter(None, [arguments.output_folder, arguments.state_folder]):
         if is_same_file(folder, given if given.is_dir() else given.parent) and given.exists():
             raise UserError(f"{folder}: holds the input, which must not be overwritten; give another folder")

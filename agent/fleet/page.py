@@ -44,7 +44,9 @@ def fleet_page(report: Document, zone: str | None = None) -> str:
                 bool(verdicts) and stories(verdicts, report["time"], clock),
                 h2["Peers ", span(".faint")["least like their peers first; a score above 1 is an outlier"]],
                 div(".stack")[
-                    outliers, bool(others) and table("#hosts.card")[tr[th["Host"], th["Score"]], others]
+                    outliers,
+                    bool(others) and table("#hosts.card")[tr[th["Host"], th["Score"]], others],
+                    not report["hosts"] and p(".card.faint")["None can be compared now."],
                 ],
             ],
             section(".side")[_missing(report), h2["Groups"], div(".stack")[map(_group, report["groups"])]],
@@ -111,12 +113,9 @@ def _host_row(host: Document) -> Node:
 
 
 def _missing(report: Document) -> Node:
-    hosts, count = report["missing"], sum(group["missing_hosts"] for group in report["groups"])
-    if (verdicts := report["verdicts"]) and report["status"] != "blind":  # These outlast a restart.
-        hosts, count = verdicts["unknown"], verdicts["counts"].get("unknown", 0)
-    if not hosts:
+    if not (hosts := report["missing"]):
         return None
-    unnamed = count - len(hosts)
+    unnamed = report["missing_count"] - len(hosts)
     items = [li[f"{host['host']} ", span(".faint")[host["group"]]] for host in hosts]
     return [
         h2["Missing ", span(".faint")["in recent answers, but not in the last"]],

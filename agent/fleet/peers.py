@@ -26,6 +26,10 @@ AMONG_PEERS: Mapping[str, FeatureSettings] = {
     ),
 }
 MAX_SCORE = 1000  # Against peers that all read 0, any value can be infinitely far out.
+LESS_BUSY, IDLE = (
+    0.25,
+    0.05,
+)  # A host is idle with the second share of the work at that quantile of its group.
 
 Form = Literal["multivariate", "independent", "too small"]
 
@@ -87,8 +91,26 @@ def compare(features: FeatureSet, table: Table, settings: FleetSettings) -> Comp
 
     evidence = density_evidence(DensitySettings(tail_probability=tail), distances, matters, ready)
     shrink = np.minimum(1, MAX_SCORE / evidence.score)
-    shares = np.where(known, evidence.feature_scores * shrink[:, None], np.nan)
-    return Comparison(form, table.hosts, features.names, evidence.score * shrink, shares, samples.raw, usual)
+    idleness = _idleness(features, samples.raw, used)
+    shares = np.where(known, np.maximum(evidence.feature_scores * shrink[:, None], idleness), np.nan)
+    score = np.maximum(evidence.score * shrink, idleness.max(1))
+    return Comparison(form, table.hosts, features.names, score, shares, samples.raw, usual)
+
+
+def _idleness(features: FeatureSet, raw: Array, used: Mask) -> Array:
+    """A score for hosts that have lost their work, and 0 for the others.
+
+    The Gaussian cannot see those: where peers' loads differ, no load at all is only a few σ below them.
+    """
+    scores, can_fall = np.zeros_like(raw), used & features.falls_matter
+    for place, feature in enumerate(features.settings.values()):
+        if feature.harm_kind != "silence" or not can_fall[place]:
+            continue
+        if np.nanquantile(raw[:, place], LESS_BUSY) > (feature.idle_below or 0):
+            work = np.isin(features.names, [features.names[place], *(feature.work or ())]) & can_fall
+            light = np.nanquantile(raw[:, work], LESS_BUSY, axis=0)
+            scores[:, work] = np.log(np.maximum(raw[:, work] / light, IDLE**3)) / np.log(IDLE)
+    return np.where(scores > 1, scores, 0)
 
 
 def _distances(

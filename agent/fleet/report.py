@@ -84,6 +84,8 @@ def _peer_families(ranked: Sequence[Peer]) -> Iterator[Family]:
 
 def status_report(poll: Snapshot, health: Health, prometheus: str) -> dict[str, Any]:
     flagged = sum(peer.flagged for peer in poll.peers)
+    missing = {(peer.group, peer.host) for peer in poll.peers if peer.missed_polls}
+    missing |= {host[:2] for host in poll.hosts or () if host.status == "unknown"}  # These outlast a restart.
     verdicts = None if poll.hosts is None else verdicts_document(_hosts(poll, health))
     return {
         "version": __version__,
@@ -98,7 +100,8 @@ def status_report(poll: Snapshot, health: Health, prometheus: str) -> dict[str, 
             | {"leads": [asdict(lead) for lead in p.leads], "leads_time": p.leads_time}
             for p in _shown(poll, health)[: flagged + PAGE_HOSTS]
         ],
-        "missing": [{"group": p.group, "host": p.host} for p in poll.peers if p.missed_polls][:MOST_MISSING],
+        "missing": [{"group": group, "host": host} for group, host in sorted(missing)[:MOST_MISSING]],
+        "missing_count": len(missing),
         "verdicts": verdicts,
     }
 

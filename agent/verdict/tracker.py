@@ -86,6 +86,8 @@ class Tracker:
         self.culprits.keep_only(self.context.judged & self.culprits.members)
         still = {harm.feature for harm in standing}
         harms = tuple(harm for harm in incident.harms if harm.ended or harm.feature in still)
+        if len(harms) < len(incident.harms) and not standing:
+            self.lasting.begin(time)  # Or the surprise that the harm has caused would now be a ticket.
         if harms or self.culprits.members.any():
             self.log.revise(leads=self.culprits.in_order(*incident.leads), harms=harms)
         else:

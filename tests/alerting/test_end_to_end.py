@@ -71,18 +71,22 @@ def agent_config(feature, min_deviation, frozen=False):
 
 
 @contextmanager
-def alerting_stack(folder, agent):
+def alerting_stack(folder, agent, leak=()):
     """Also scrapes a fleet process that watches ten simulated hosts, of which the first is odd."""
-    backfill(folder, as_series({"cpu_busy_ratio": np.array([[0.9] + [0.2] * 9])}, time.time() - 10, "web"))
+    backfill(
+        folder,
+        [*as_series({"cpu_busy_ratio": np.array([[0.9] + [0.2] * 9])}, time.time() - 10, "web"), *leak],
+    )
     for name in ("alerts.yml", "fleet-alerts.yml"):
         rules = (CONFIGS / name).read_text().replace("[5m]", "[3s]").replace("5 * 60", "3")
         (folder / name).write_text(rules.replace("for: 2m", "for: 1s"))
     port = free_port()
     peers = fleet_config(f"http://127.0.0.1:{port}", selector='job="web"', interval="1s", sustain=0, hold=0)
+    peers["fleet"] |= {"judge_hosts": bool(leak), "history": "20m", "window": "1s"}
     with (
         webhook() as (routing, messages),
         alertmanager(folder, routing) as manager,
-        running_fleet(folder, peers) as fleet,
+        running_fleet(folder / "fleet", peers) as fleet,
     ):
         config = scraping("500ms", hostsigma=[agent.address], hostsigma_fleet=[fleet.address])
         config["rule_files"] = ["alerts.yml", "fleet-alerts.yml"]
@@ -163,8 +167,17 @@ def test_a_leak_is_one_ticket_and_then_one_page_that_outlasts_the_crash(tmp_path
         alerts = [(message["receiver"], alert) for message in messages for alert in message["alerts"]]
         return [(to, alert) for to, alert in alerts if alert["labels"]["instance"] == agent.address]
 
+    def leak_of(instance):
+        labels, ages = (
+            {"job": "web", "instance": instance, "feature": "memory_used_ratio"},
+            np.arange(-1200, 300),
+        )
+        return "hostsigma_feature_value", labels, time.time() + ages, 0.88 + ages / 3000
+
     stage.use_memory(0.4)
-    with stage.agent() as agent, alerting_stack(tmp_path, agent) as (server, messages):
+    # The first is the agent's own host.
+    leaks = [leak_of("127.0.0.1:9100"), leak_of("agentless:9100")]
+    with stage.agent() as agent, alerting_stack(tmp_path, agent, leaks) as (server, messages):
         stage.advance(WARM)
         leak_until("hostsigma_anomaly_warning")
         wait_until(told, "the ticket")
@@ -173,12 +186,25 @@ def test_a_leak_is_one_ticket_and_then_one_page_that_outlasts_the_crash(tmp_path
         wait_until(lambda: len(told()) > 1, "the page")
         assert promtool("check", "metrics", stdin=fetch(f"{agent.url}/metrics").decode()) == ""
         wait_until(lambda: server.query('ALERTS{alertname="HostsigmaPeerOutlier"}'), "the odd peer")
+        wait_until(
+            lambda: server.query("count(hostsigma_fleet_host_critical == 1) == 2"), "the fleet's verdicts"
+        )
+        by_fleet = wait_until(
+            lambda: [
+                a for m in messages for a in m["alerts"] if "FleetHostCritical" in a["labels"]["alertname"]
+            ],
+            "its page",
+        )
+        assert {alert["labels"]["instance"] for alert in by_fleet} == {"agentless:9100"}
+        assert by_fleet[0]["annotations"]["summary"].startswith(
+            "agentless:9100: memory is running out, in about "
+        )
         assert empty_queries(server) == []
 
         agent.process.kill()
         # Twice as long as an alert outlasts its flag here, so a false "resolved" would have come.
         wait_until(lambda: server.query(f'max_over_time(up{{instance="{agent.address}"}}[6s]) == 0'))
-        [still] = [a for a in server.api("alerts")["alerts"] if a["labels"]["severity"] == "critical"]
+        [still] = [a for a in server.api("alerts")["alerts"] if "AnomalyCritical" in a["labels"]["alertname"]]
     assert [(to, alert["status"]) for to, alert in told()] == [("tickets", "firing"), ("pager", "firing")]
     ticket, page = (alert["annotations"] for _, alert in told())
     assert ticket["description"].startswith("Warning: memory runs out in about")

@@ -26,8 +26,10 @@ def fleet_config(url, **settings):
 
 @contextmanager
 def running_fleet(folder, config):
+    folder.mkdir(exist_ok=True)
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
     command = [*HOSTSIGMA, "fleet", "--config", folder / "config.yaml", "--listen", "127.0.0.1:0"]
+    command += ["--state-dir", folder / "state"]
     with (folder / "agent.log").open("wb") as log, subprocess.Popen(command, stderr=log) as process:
         fleet = Agent(folder, process)
 

@@ -54,6 +54,16 @@ def test_a_broken_relation_is_found_though_each_value_is_ordinary():
     assert compared(columns, features=sensitive).score[order[5]] > 1
 
 
+@pytest.mark.parametrize(
+    ("left", "traffic", "flagged"), [(0.01, 1, {"host0"}), (0.2, 1, set()), (0, 1e-4, set())]
+)
+def test_a_host_that_has_lost_its_work_is_found_among_busy_peers_of_any_load(left, traffic, flagged):
+    share = traffic * np.where(np.arange(20) == 0, left, 1)
+    raised, _ = flags_raised(simulate(20, 20, load_spread=0.6, surge=share))
+    assert {peer.host for peer in raised} == flagged
+    assert all(peer.leads[0].feature == "network_transmit_bytes_per_second" for peer in raised)
+
+
 def test_a_healthy_day_has_one_flag_at_most():
     raised, _ = flags_raised(simulate(200, 1440))
     assert len(raised) <= 1

@@ -274,10 +274,11 @@ def test_a_secret_comes_as_a_credential(box):
 
 
 def test_the_fleets_unit_starts_and_reloads(box):
-    box.write(config := "/etc/hostsigma/fleet.yaml", f"fleet: {{interval: 1m}}\n{FLEET_WEB}")
+    box.write(config := "/etc/hostsigma/fleet.yaml", f"fleet: {{judge_hosts: true}}\n{FLEET_WEB}")
     box.run(f"hostsigma example fleet-unit > {(unit := '/etc/systemd/system/hostsigma-fleet.service')}")
     box.run("systemctl daemon-reload; systemctl start hostsigma-fleet; systemctl reload hostsigma-fleet")
-    box.write(config, f"fleet: {{interval: 2m}}\n{FLEET_WEB}")
+    box.write(config, f"fleet: {{judge_hosts: true, interval: 2m}}\n{FLEET_WEB}")
+    box.run("test -d /var/lib/hostsigma-fleet/hosts")
     assert box.attempt("systemctl reload hostsigma-fleet").returncode
     box.run(f"systemctl stop hostsigma-fleet; rm {unit} {config}")
 

@@ -10,7 +10,7 @@ from agent.web.exposition import Family
 
 HOST = ("peer_group", "peer_instance")
 TROUBLES_SHOWN = 3
-MOST_LISTED = 500  # Hosts of one story, or of those that are unknown.
+MOST_LISTED = 500  # Hosts of one story.
 
 Document = dict[str, Any]
 
@@ -58,7 +58,6 @@ def verdicts_document(hosts: Sequence[HostView]) -> Document:
     return {
         "counts": dict(Counter(host.status for host in hosts)),
         "stories": sorted(told, key=lambda story: (-Tier[story["tier"].upper()], -story["count"])),
-        "unknown": [{"group": h.group, "host": h.name} for h in hosts if h.status == "unknown"][:MOST_LISTED],
     }
 
 

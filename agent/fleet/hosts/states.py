@@ -1,6 +1,7 @@
 """A state file for each host. A fault in the folder stops nothing, since Prometheus has the history."""
 
 import logging
+import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,11 +24,16 @@ class HostStates:
     def __init__(self, state_folder: Path) -> None:
         """Raises UserError if another process uses the folder."""
         self.folder, self.save_succeeded = state_folder / "hosts", True
+        self._lock: int | None = None
         try:
-            lock_folder(state_folder)
+            self._lock = lock_folder(state_folder)
             self.folder.mkdir(mode=0o700, exist_ok=True)
         except OSError as error:
             self._cannot_save(error)
+
+    def close(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
 
     def saved_within(self, seconds: float) -> list[Key]:
         pairs = (path.stem.partition("@") for path, age in self._ages() if age <= seconds)

@@ -12,7 +12,7 @@ import numpy as np
 
 from agent.errors import UserError
 from agent.fleet.hosts.states import HostStates
-from agent.fleet.hosts.watched import SAVE_EVERY_IF_RAISED, HostView, Watched
+from agent.fleet.hosts.watched import SAVE_SOON, HostView, Watched
 from agent.fleet.queries import FleetQueries, Key
 from agent.fleet.settings import MAX_JUDGED_HOSTS, FleetConfig
 from agent.frame import Array, Frame, rows_in
@@ -81,12 +81,12 @@ class Watch:
 
     def do_a_chore(self) -> bool:
         """One short piece of the work between polls. False if there is none, or it should wait a poll."""
-        behind = [host for host in self._hosts.values() if not host.missed_polls and host.until < self._time]
-        due = (host for host in self._hosts.values() if host.save_at <= host.verdict.time == self._time)
-        if (host := next(due, None)) and (self.states.save_succeeded or not behind):
+        hosts = self._hosts.values()
+        if due := next((host for host in hosts if host.save_at <= host.verdict.time == self._time), None):
             with self._lock:
-                return self._save(host) or bool(behind)
-        if behind:
+                self._save(due)
+            return True
+        if behind := [host for host in hosts if not host.missed_polls and host.until < self._time]:
             return self._catch_up(behind)
         if self._time > self._prune_at:
             self._prune_at = self._time + DAY
@@ -100,10 +100,11 @@ class Watch:
             for host in sorted(self._hosts.values(), key=lambda each: (-each.verdict.tier, each.saved_until)):
                 if host.until != host.saved_until and not (time.monotonic() < deadline and self._save(host)):
                     break
+            self.states.close()
 
     def _recall(self) -> None:
         """Raised flags are up again before Prometheus has answered, and even if their hosts have gone."""
-        recently = max(self._fleet.forget_after, SAVE_EVERY_IF_RAISED)
+        recently = max(self._fleet.forget_after, SAVE_SOON)
         for key in self.states.saved_within(recently)[:MAX_JUDGED_HOSTS]:
             host = self._admit(key)
             host.missed_polls = 1
@@ -124,7 +125,7 @@ class Watch:
         until = float(np.fmax(state.last_time if state else np.nan, 0))
         host = self._hosts[key] = Watched(key, self._pipeline(state, until), until)
         if state:
-            host.note_save(until)
+            host.note_save(until, has_saved=True)
         return host
 
     def _pipeline(self, state: State | None, until: float) -> Pipeline:
@@ -198,8 +199,8 @@ class Watch:
             _announce(host, before)
 
     def _save(self, host: Watched) -> bool:
-        if has_saved := self.states.save(host.key, host.pipeline.state()):
-            host.note_save(self._time)
+        has_saved = self.states.save(host.key, host.pipeline.state())
+        host.note_save(self._time, has_saved)
         return has_saved
 
     def _show(self) -> None:

@@ -12,7 +12,7 @@ from agent.pipeline import Pipeline
 from agent.schema import HOUR, MINUTE
 
 # What came after a save is fetched again after a restart. Only a raised flag must be fresh without that.
-SAVE_EVERY, SAVE_EVERY_IF_RAISED = 6 * HOUR, 15 * MINUTE
+SAVE_EVERY, SAVE_SOON = 6 * HOUR, 15 * MINUTE
 
 
 class Verdict(NamedTuple):
@@ -63,10 +63,11 @@ class Watched:
         if before.tier != self.verdict.tier and max(before.tier, self.verdict.tier) >= Tier.WARNING:
             self.save_at = -np.inf
 
-    def note_save(self, time: float) -> None:
+    def note_save(self, time: float, has_saved: bool) -> None:
         """The next ones are spread out, so that the hosts' do not all come in one minute."""
-        wait = SAVE_EVERY_IF_RAISED if self.verdict.tier >= Tier.WARNING else SAVE_EVERY
-        self.save_at, self.saved_until = time + wait * random.uniform(0.5, 1), self.until
+        wait = SAVE_EVERY if has_saved and self.verdict.tier < Tier.WARNING else SAVE_SOON
+        self.save_at = time + wait * random.uniform(0.5, 1)
+        self.saved_until = self.until if has_saved else self.saved_until
 
     def view(self, time: float) -> HostView:
         tier = self.verdict.tier

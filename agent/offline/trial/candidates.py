@@ -32,7 +32,7 @@ class Candidate(NamedTuple):
 def in_folder(path: Path, reading: Reading) -> list[Candidate]:
     """Or in a single file."""
     files = sorted(path.iterdir()) if path.is_dir() else [path]
-    if not (files := [file for file in files if file == path or (file.is_file() and file.name[0] != ".")]):
+    if not (files := [file for file in files if file == path or _may_be_a_host(file)]):
         raise UserError(f"{path}: the folder has no files; it needs one for each host")
     names = [re.sub(r"(?i)(?<=.)(\.(csv|tsv|txt|json))?(\.gz)?$", "", file.name, count=1) for file in files]
     uses = Counter(names)
@@ -57,6 +57,11 @@ def in_prometheus(server: "Prometheus", queries: Queries, reading: Reading) -> l
         for host in hosts
     ]
     return _within_limit(found)
+
+
+def _may_be_a_host(file: Path) -> bool:
+    """Not an earlier trial's page."""
+    return file.is_file() and file.name[0] != "." and file.suffix != ".html"
 
 
 def _of_preset(server: "Prometheus", queries: Queries, reading: Reading) -> list[Host]:
