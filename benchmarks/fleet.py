@@ -108,9 +108,8 @@ def main(scratch: Path, sizes: list[int], minutes: int) -> None:
             status = fleet.status()
             assert (status["groups"][0]["hosts"], status["health"]["failures"]) == (size, 0)
             poll = status["health"]["poll_seconds"]
-            print(
-                f"{size:6} {is_judged!s:>13} {share + saves:10.2%} {saves:16.2%} {peak / 1024:9.0f} {poll:15.1f}"
-            )
+            print(f"{size:6} {is_judged!s:>13} {share + saves:10.2%} {saves:16.2%}", end="")
+            print(f" {peak / 1024:9.0f} {poll:15.1f}")
 
 
 if __name__ == "__main__":

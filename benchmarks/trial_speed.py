@@ -101,9 +101,7 @@ def main(folder: Path, hosts: int) -> None:
         fetched, output = timed("trial, from Prometheus", *trial, "--json")
         assert [host["rows"] for host in json.loads(output)["hosts"]] == [ROWS] * hosts
         print(f"Prometheus: {sum(psutil.Process(server.process.pid).cpu_times()[:2]) - before:.1f} s of CPU")
-        print(
-            f"river's time over the trial's: {river / fetched:.2f} from Prometheus, {river / from_files:.2f} from files"
-        )
+        print(f"river's time over the trial's: {river / fetched:.2f}; from files, {river / from_files:.2f}")
         few, all_ = peak_memory(*trial, "--selector", 'instance=~"host.:.*"'), peak_memory(*trial)
         print(f"Peak memory of all processes: {few:.0f} MiB for 10 hosts, {all_:.0f} MiB for {hosts}")
 

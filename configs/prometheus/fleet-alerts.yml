@@ -28,7 +28,7 @@ groups:
           severity: warning
         annotations:
           summary: "hostsigma fleet on {{ $labels.instance }} gets no usable answer from its Prometheus"
-          description: Peer flags stay as they were until it does.
+          description: Flags stay as they were until it does.
           runbook_url: '{{ or $externalLabels.runbook "docs/runbook.md" }}#hostsigmafleetblind'
 
       - alert: HostsigmaFleetHostsMissing

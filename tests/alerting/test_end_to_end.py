@@ -170,7 +170,7 @@ def test_a_leak_is_one_ticket_and_then_one_page_that_outlasts_the_crash(tmp_path
     def leak_of(instance):
         labels, ages = (
             {"job": "web", "instance": instance, "feature": "memory_used_ratio"},
-            np.arange(-1200, 300),
+            np.arange(-1200, -10),
         )
         return "hostsigma_feature_value", labels, time.time() + ages, 0.88 + ages / 3000
 

@@ -175,12 +175,26 @@ def test_a_frozen_initial_state_judges_at_once_and_keeps_the_folders_own(stage, 
     assert own.with_name("state.replaced-1.zip").read_bytes() == b"earlier"
 
 
-@pytest.mark.parametrize(
-    ("difference", "cause"),
-    [({"step": 60}, "a step of 60s"), ({"name": "x"}, r"no feature in common.*\(x\)")],
-)
-def test_an_initial_state_that_does_not_fit_is_refused_and_nothing_is_moved(saved, difference, cause):
-    save_state(initial := saved.with_name("initial"), learned(**difference))
-    with pytest.raises(ConfigError, match=cause):
+@pytest.mark.parametrize("is_initial", [True, False])
+def test_a_state_from_another_step_keeps_its_usual_levels(stage, is_initial):
+    stage.use_memory(0.5)
+    (folder := stage.folder / "state").mkdir(exist_ok=True)
+    save_state(
+        path := stage.folder / "initial" if is_initial else folder / "state.zip", before := learned(step=60)
+    )
+    with stage.agent(*["--initial-state", path] * is_initial) as agent:
+        assert (agent.metrics()["hostsigma_state_last_load_successful"], "carry over" in agent.log) == (
+            1,
+            True,
+        )
+        agent.stop()
+    after, key = load_state(agent.state_dir / "state.zip"), "verdict.harm.timeline.means"
+    means = after.arrays[key][:, list(after.features).index(MEMORY)]
+    assert (after.step, np.nanmean(means)) == (1, np.nanmean(before.arrays[key]))
+
+
+def test_an_initial_state_that_does_not_fit_is_refused_and_nothing_is_moved(saved):
+    save_state(initial := saved.with_name("initial"), learned(name="x"))
+    with pytest.raises(ConfigError, match=r"no feature in common.*\(x\)"):
         start_in(SAMPLE, StateFolder(saved.parent), initial)
     assert sorted(saved.parent.iterdir()) == [initial, saved]

@@ -162,6 +162,22 @@ def test_a_bad_answer_gets_a_clear_error(monkeypatch, status, body, cause):
         Prometheus(PrometheusSettings(url)).query("up")
 
 
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "exceeded maximum resolution of 11,000 points per timeseries",
+        "rpc error: code = Code(422) desc = exceeded chunks limit: limit 30 exceeded",
+        "the query exceeded the maximum number of chunks (limit: 30 chunks) (err-mimir-max-chunks-per-query)",
+        "the total query time range exceeds the limit (err-mimir-max-total-query-length)",
+    ],
+)
+def test_a_servers_limit_makes_the_pages_shorter(refusal):
+    body = json.dumps({"status": "error", "error": refusal})
+    with answering(body, 422) as (url, seen), pytest.raises(UserError, match=refusal[:10]):
+        list(Prometheus(PrometheusSettings(url)).query_range("up", 1, 64, 1))
+    assert len(seen) == 3  # For 64 points, 8 and 1.
+
+
 def test_a_silent_or_absent_server():
     with answering(release=(release := threading.Event())) as (url, _):
         with pytest.raises(UserError, match=r"no whole answer within 0\.1s"):

@@ -62,3 +62,8 @@ def test_refusals(cli, url, options, cause):
 def test_a_step_finer_than_the_scrapes_is_told(cli, url):
     told = cli("inspect", url, "--query", "counted", "--start", START, "--end", SHORT[-1], "--step", "5s").err
     assert "finer than the scrapes" in told
+
+
+def test_a_query_that_is_too_long_for_an_address_is_posted(url):
+    query = f'counted{{part="all",other!="{"x" * 2**21}"}}'
+    assert Prometheus(PrometheusSettings(url)).query(query, START).series[0].values == [0]

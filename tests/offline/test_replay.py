@@ -101,7 +101,7 @@ def test_an_incident_that_history_left_open_is_not_inherited(cli, server):
 def test_a_state_that_does_not_fit_is_refused(cli, server):
     cli("replay", server[0], "--save-state", "s")
     start = ["replay", server[0], "--initial-state", "s"]
-    assert "step of 300s" in cli(*start, "--step", "1m", status=1).err
+    assert "step of 300s" in cli(*start, "--step", "1m", "--frozen", status=1).err
     assert "memory_used_ratio" in cli(*start, "--ignore", "memory*", "--frozen", status=1).err
     assert "memory_used_ratio" in cli(*start, "--ignore", "memory*").err
     assert "--initial-state" in cli("replay", server[0], "--frozen", status=1).err

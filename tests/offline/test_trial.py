@@ -117,7 +117,7 @@ def test_it_tells_what_would_have_been_told_beside_the_alerts_that_fired(cli, ur
     alerts = trial["alerts"]
     [both] = alerts["both"]
     assert (both["alert"]["name"], both["alert"]["start"]) == ("MemoryFull", START + 790 * 60)
-    assert both["lead_seconds"] == both["alert"]["start"] - trial["worst"][0]["told_at"] > HOUR
+    assert both["lead_seconds"] == both["alert"]["start"] - trial["worst"][0]["paged_at"] > HOUR / 2
     assert [each["name"] for each in alerts["only_alerts"]] == ["ClockSkew", "CpuHigh"]
     assert [call["host"] for call in alerts["only_hostsigma"]] == [FILLING]
 
@@ -148,7 +148,7 @@ def test_the_page_and_the_text(cli, url):
     assert text.startswith(
         "7 pages and 7 tickets a week\nThat is 1 page and 1 ticket from 5 hosts in 23h 59m."
     )
-    assert "hostsigma was earlier in 1, by a median of 1h" in text
+    assert "hostsigma was earlier in 1, by a median of 4" in text
     assert len(list(Path("out").iterdir())) == HOSTS
     with chromium() as browser:
         browser.get(Path("trial.html").absolute().as_uri())

@@ -128,9 +128,9 @@ def test_a_step_of_the_clock_disturbs_no_rule(jump):
     assert not stepped.verdict.anomaly.any()
 
 
-def test_state_from_another_step_is_refused():
+def test_state_from_another_step_is_refused_if_frozen():
     with pytest.raises(UserError, match="step of 60s, and the samples' is 1s"):
-        pipeline(1, trained().state())
+        pipeline(1, trained().state(), learning=LearningSettings(frozen=True))
 
 
 def test_freezing_in_mid_run_leaves_the_baselines_as_they_were():

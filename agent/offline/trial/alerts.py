@@ -22,6 +22,7 @@ QUERY = (
     "max by (alertname, severity, instance) "
     '(max_over_time(ALERTS{{alertstate="firing",instance!="",severity!~"(?i)none|info"}}[{}]))'
 )
+PAGING = ("critical", "page")  # Severities.
 FLICKER = 5 * MINUTE  # An alert that is back within this is the same one.
 NEAR = 15 * MINUTE  # An alert and an incident that come this close are taken to be about the same.
 STANDING_SHARE = 0.5  # Of the trial. An alert that fires for longer would match everything.
@@ -42,8 +43,9 @@ class Match(NamedTuple):
 
     @property
     def lead(self) -> float:
-        """The seconds by which hostsigma was earlier."""
-        return self.alert.start - self.call.told_at
+        """The seconds by which hostsigma was earlier. A page is set against a page, where there are both."""
+        paged_at = self.call.paged_at if self.alert.severity.lower() in PAGING else None
+        return self.alert.start - (paged_at or self.call.told_at)
 
 
 class Comparison(NamedTuple):

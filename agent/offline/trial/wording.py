@@ -112,7 +112,8 @@ def _match(match: Document, clock: Clock) -> Entry:
     when = (
         f"{duration(abs(lead))} {'later' if lead > 0 else 'earlier'}" if abs(lead) > SAME_TIME else "then too"
     )
-    detail = f"{clock.moment(call['told_at'])}: {call['trouble']}. {match['alert']['name']} fired {when}."
+    told_at = match["alert"]["start"] - lead
+    detail = f"{clock.moment(told_at)}: {call['trouble']}. {match['alert']['name']} fired {when}."
     return Entry(call["host"], call["tier"], detail, call["tier"])
 
 
