@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Counts = NDArray[np.int64]
+Singles = NDArray[np.float32]  # For the large tables, of which a fleet keeps one for each host.
+LARGEST_SINGLE = 1e38
 T = TypeVar("T")
 
 
@@ -70,6 +72,10 @@ def joined(parts: Sequence[T]) -> T:
     else:
         whole = type(whole)(*[joined([getattr(p, field) for p in pieces]) for field in whole.__match_args__])
     return cast(T, whole)
+
+
+def singles(values: Array) -> Singles:
+    return np.minimum(np.maximum(values, -LARGEST_SINGLE), LARGEST_SINGLE).astype(np.float32)
 
 
 def rows_in(seconds: float, step: float) -> int:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from agent.frame import singles
+
 VIEWS = ("burst", "shift", "jitter", "relation", "drift")
 OLD, NEW = "verdict.surprise.", "verdict.surprise.views.each."
 # Each key goes by the first pattern that matches its start. Any other stays, and is refused later.
@@ -46,8 +48,10 @@ def upgrade(header: dict[str, Any], arrays: dict[str, Any]) -> tuple[dict[str, A
     rest = dict(arrays)
     del rest["verdict.tracker.critical_rows_left"]  # No tier is counted down any more.
     unstacked = _unstack(rest)
-    sizes = np.minimum(np.abs(rest[OLD + "routine.sizes"]), 1e38).astype(np.float32).view(np.uint32)
+    sizes = singles(np.abs(rest[OLD + "routine.sizes"])).view(np.uint32)
     rest[OLD + "routine.sizes"] = ((sizes + 0x8000) >> 16).astype(np.uint16)  # Their upper halves, rounded.
+    for key in (OLD + "views.drift.levels", OLD + "views.relation.unlearned"):
+        rest[key] = singles(rest[key])
     renamed = {_renamed(key): array for key, array in rest.items()}
     return header, renamed | unstacked | _added(arrays) | _harm(arrays)
 
@@ -77,7 +81,7 @@ def _harm(arrays: dict[str, Any]) -> dict[str, Any]:
         max(0, int(arrays[OLD + "routine.slots"].max()) // 6),
     )
     hours = np.roll(np.concatenate([np.full_like(week, np.nan), week]), local_hour, axis=0)
-    hours = np.clip(hours, -1e38, 1e38).astype(np.float32)
+    hours = singles(hours)
     timeline = {"open_tick": week[:0], "ticks": week[:0], "peaks": week[-96:], "means": hours, "highs": hours}
     timeline |= {"lows": hours * np.nan, "hour": local_hour, "ticks_this_hour": 0, "hour_is_spoiled": False}
     return {f"verdict.harm.timeline.{name}": np.array(value) for name, value in timeline.items()} | {
@@ -107,7 +111,7 @@ def _unstack(arrays: dict[str, Any]) -> dict[str, Any]:
     deviations = np.where(is_routine[:, None], np.nan, deviations)
     for_drift = np.full_like(deviations[:1], np.nan)
     pieces = {
-        "verdict.surprise.views.unlearned": np.concatenate([deviations, for_drift]),
+        "verdict.surprise.views.unlearned": singles(np.concatenate([deviations, for_drift])),
         "verdict.surprise.unlearned.local_times": local_times,
         "verdict.surprise.unlearned.evidence": evidence,
         "verdict.surprise.levels.recent": last[1, 0],  # It stood in the place of the burst's expectation.

@@ -1,9 +1,8 @@
 """The past that harm is judged by: the last hours in ticks of 15 seconds, and the last two weeks in hours."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from agent.frame import Array
+from agent.frame import Array, Singles, singles
 from agent.learning.context import Context
 from agent.saved import per_feature, shared, step_free
 from agent.schema import HOUR, MINUTE
@@ -15,8 +14,6 @@ LULL = 5 * MINUTE  # An hour's low is its lowest mean over this long, which a re
 DAY_HOURS, WEEK_HOURS, LEARNED_HOURS, PEAK_HOURS = 24, 168, 336, 96
 FEWEST_HOURS = 4  # Until then a feature is young.
 
-Hours = NDArray[np.float32]  # Hour × d. A fleet keeps three for each host.
-
 
 class Timeline:
     open_tick: Array = per_feature("open_tick")  # Its samples so far.
@@ -26,9 +23,9 @@ class Timeline:
     hour_is_spoiled: bool = shared("hour_is_spoiled")  # By maintenance.
     peaks: Array = step_free(per_feature("peaks"))  # Of the last hours, oldest first, learned or not.
     # What was learned of each hour of the fortnight, at `hour` modulo their number.
-    lows: Hours = step_free(per_feature("lows"))
-    means: Hours = step_free(per_feature("means"))
-    highs: Hours = step_free(per_feature("highs"))
+    lows: Singles = step_free(per_feature("lows"))
+    means: Singles = step_free(per_feature("means"))
+    highs: Singles = step_free(per_feature("highs"))
 
     def __init__(self, context: Context) -> None:
         self.tick_rows, self.is_frozen = context.rows(TICK), context.learning.frozen
@@ -65,7 +62,7 @@ class Timeline:
         if len(ticks) and not (self.is_frozen or self.hour_is_spoiled):
             learned = np.minimum([np.fmin.reduce(self.lulls(ticks)), mean(ticks), high], caps)
             place = self.hour % LEARNED_HOURS
-            self.lows[place], self.means[place], self.highs[place] = learned
+            self.lows[place], self.means[place], self.highs[place] = singles(learned)
         self.ticks_this_hour, self.hour, self.hour_is_spoiled = 0, hour, False
 
     def lulls(self, ticks: Array) -> Array:
@@ -73,13 +70,13 @@ class Timeline:
         size = min(self.ticks_in(LULL), len(ticks))
         return mean(ticks[len(ticks) % size :].reshape(-1, size, *ticks.shape[1:]).swapaxes(0, 1))
 
-    def last_week(self, table: Hours, place: int) -> Array | None:
+    def last_week(self, table: Singles, place: int) -> Array | None:
         """A feature's last 168 learned hours, newest first. None while it is young."""
         hours = self.hours_ago(table, place, np.arange(1, LEARNED_HOURS + 1))
         known = hours[hours == hours][:WEEK_HOURS]
         return known if len(known) >= FEWEST_HOURS else None
 
-    def hours_ago(self, table: Hours, place: int, ago: np.ndarray) -> Array:
+    def hours_ago(self, table: Singles, place: int, ago: np.ndarray) -> Array:
         return table[self.hour % LEARNED_HOURS - ago, place].astype(float)  # Negative places wrap around.
 
     def _append(self, new: Array) -> Array:

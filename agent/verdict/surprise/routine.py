@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.frame import Array, Counts
+from agent.frame import Array, Counts, singles
 from agent.saved import per_feature, shared
 from agent.schema import MINUTE
 
@@ -21,7 +21,6 @@ HOURLY_ROUNDS, HOURLY_NEEDED = 7, 4
 PERIODIC = (np.arange(7, 72.5, 0.5)[:, None] * np.arange(1, 5)).round().astype(int)
 STRETCH_SLOTS, STRETCHES, FEWEST_STRETCHES = 6 * HOUR_SLOTS, 56, 4
 TYPICAL_QUANTILE = 0.6
-LARGEST_SIZE = 1e38
 # A job is rougher seen close up than in the means of a coarser step.
 ROUGHNESS, ROUGH_FROM = 2, 4  # Its sizes are multiplied by the first, for a step finer by the second.
 
@@ -30,7 +29,7 @@ Packed = NDArray[np.uint16]
 
 
 def _packed(sizes: Array) -> Packed:
-    bits = np.minimum(np.abs(sizes), LARGEST_SIZE).astype(np.float32).view(np.uint32)
+    bits = singles(np.abs(sizes)).view(np.uint32)
     return ((bits + 0x8000) >> 16).astype(np.uint16)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agent.frame import Array, Mask
+from agent.frame import Array, Mask, Singles, singles
 from agent.saved import nested, per_feature, step_free
 from agent.verdict.context import VerdictContext
 from agent.verdict.surprise.levels import LATELY_HOURS, Beats
@@ -19,13 +19,13 @@ CENTRAL_SIGMAS = 3.3  # The width of a Gaussian's central 90%.
 class Week:
     """A spread that comes from the hourly levels until a day ago, so that a creep does not widen it."""
 
-    levels: Array = per_feature("levels")  # Hour × d, oldest first.
+    levels: Singles = per_feature("levels")  # Hour × d, oldest first.
     usual: Array = per_feature("usual")
     stddev: Array = per_feature("stddev")
     creep: Array = per_feature("creep")  # The steady part of the distance from `usual`.
 
     def __init__(self, width: int, is_frozen: bool) -> None:
-        self.is_frozen, self.levels = is_frozen, np.full((WEEK_HOURS, width), np.nan)
+        self.is_frozen, self.levels = is_frozen, np.full((WEEK_HOURS, width), np.nan, np.float32)
         self.usual, self.stddev, self.creep = np.full((3, width), np.nan)
 
     def sigma(self) -> Array:
@@ -36,15 +36,15 @@ class Week:
     def learn(self, lesson: Lesson) -> None:
         if not len(lesson.hours):
             return
-        self.levels = np.concatenate([self.levels, lesson.hours])[-WEEK_HOURS:]
-        level = self.levels[-1]
+        levels = np.concatenate([self.levels, lesson.hours])[-WEEK_HOURS:]
+        self.levels, level = singles(levels), levels[-1]
         if not self.is_frozen:
-            earlier = self.levels[:-DAY_HOURS].T.copy()
+            earlier = levels[:-DAY_HOURS].T.copy()
             earlier.sort()
             count = (earlier == earlier).sum(1)
             low, self.usual, high = earlier[np.arange(len(level)), (QUANTILES * (count - 1)).astype(int)]
             self.stddev = np.where(count >= DAY_HOURS, (high - low) / CENTRAL_SIGMAS, np.nan)
-        marks, way = self.levels[-1 - LEGS * LEG_HOURS :: LEG_HOURS], np.sign(level - self.usual)
+        marks, way = levels[-1 - LEGS * LEG_HOURS :: LEG_HOURS], np.sign(level - self.usual)
         steady = ((marks[1:] - marks[:-1]) * way).min(0) * (LEGS * UNEVENNESS)
         self.creep = np.minimum(np.maximum(steady, 0), np.abs(level - self.usual))
 

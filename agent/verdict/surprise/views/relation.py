@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from agent.frame import Array, Mask
+from agent.frame import Array, Mask, Singles, singles
 from agent.saved import nested, per_feature, step_free
 from agent.schema import HOUR
 from agent.stats.moments import Comoments
@@ -28,7 +28,7 @@ class Relation(BeatView):
     reach_sigmas = 8
     echoes = True
 
-    unlearned: Array = per_feature("unlearned")
+    unlearned: Singles = per_feature("unlearned")
     spread: RunningSpread = step_free(nested("spread"))
     moments: Comoments = step_free(nested("moments"))
 
@@ -38,13 +38,13 @@ class Relation(BeatView):
         self.spread = RunningSpread(context, max(self.warmup_rows, context.rows(WARMUP)), heeds_today=False)
         half_life = context.half_life_rows
         self.moments = Comoments(context.width, half_life and half_life / context.rows(BEAT))
-        self.hour_beats, self.unlearned = beats_in(HOUR, context), np.empty((0, context.width))
+        self.hour_beats, self.unlearned = beats_in(HOUR, context), np.empty((0, context.width), np.float32)
         self._scaling: tuple[Array, Array] | None = None
         self._coefficients: dict[bytes, Array] = {}
 
     def measure_beats(self, beats: Beats) -> Measures:
         if not self.context.learning.frozen:
-            self.unlearned = np.concatenate([self.unlearned, beats.level])
+            self.unlearned = np.concatenate([self.unlearned, singles(beats.level)], dtype=np.float32)
         expected = beats.level - self._residuals(beats.level)
         return beats.level, expected, beats.level - expected
 
@@ -52,7 +52,7 @@ class Relation(BeatView):
         super().learn(lesson)
         # The last hour waits, so that a fault's onset is not learned while it unfolds.
         if (ripe := len(self.unlearned) - self.hour_beats) >= REFIT_HOURS * self.hour_beats:
-            levels = self.unlearned[:ripe]
+            levels = self.unlearned[:ripe].astype(float)
             mean, spread = self._fit_scaling()
             reach = LEARNED_SIGMAS * spread
             clipped = np.clip(levels, mean - reach, mean + reach)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent.frame import Array, Mask
+from agent.frame import Array, Mask, Singles, singles
 from agent.saved import parts, per_feature
 from agent.verdict.context import VerdictContext
 from agent.verdict.surprise.evidence import AUDIBLE, loudness_of
@@ -21,7 +21,7 @@ from agent.verdict.surprise.views.view import View
 OTHER_VIEWS: tuple[type[View], ...] = (Shift, Jitter, Relation, Drift)
 MAIN = 0  # Its place. It follows every sample, so it draws the band and says when the verdict is ready.
 LEAST_REACH = 0.05  # As a share of the expected level, so that a trivial change in a flat feature is silent.
-TIE = 1 - 1e-9  # Rounding must not choose between duplicate columns.
+TIE = 0.999  # Rounding must not choose between duplicate columns.
 CLIP, INCIDENT_CLIP = 80, 30  # In long-term σ, so that one huge spike cannot hide the next fault.
 STEADY = 0.004  # A share of the level that even a flat feature may learn to stray by.
 
@@ -41,14 +41,14 @@ class Readings(NamedTuple):
 
 class ViewStack:
     by_name: dict[str, View] = parts("each")
-    unlearned: Array = per_feature("unlearned")  # View × n × d; the sizes of the deviations in this run.
+    unlearned: Singles = per_feature("unlearned")  # View × n × d; the sizes of the deviations in this run.
 
     def __init__(self, context: VerdictContext) -> None:
         self.features = context.features
         self.main = Burst(context)
         self.views = [self.main, *(kind(context) for kind in OTHER_VIEWS)]
         self.by_name = {view.name: view for view in self.views}
-        self.unlearned = np.empty((len(self.views), 0, context.width))
+        self.unlearned = np.empty((len(self.views), 0, context.width), np.float32)
         self._reach: Array | None = None
 
     def read(self, block: Block) -> tuple[Readings, Array]:
@@ -70,7 +70,7 @@ class ViewStack:
         sizes = np.abs(readings.deviation)
         is_ignored = readings.deviation * self.features.ignored_way > readings.reach
         sizes[is_ignored | is_routine[:, None]] = np.nan
-        self.unlearned = np.concatenate([self._unlearned(), sizes], axis=1)
+        self.unlearned = np.concatenate([self._unlearned(), singles(sizes)], axis=1)
 
     def learn(self, hours: Array, expected: Array, in_incident: Mask, maturity: float) -> None:
         """On a young host one incident would be much of all that is known, so its rows weigh less."""
@@ -83,7 +83,7 @@ class ViewStack:
         squares = np.where(in_incident, maturity**2, 1.0) @ (sizes * sizes)
         for view, *own in zip(self.views, sizes, squares, counts, strict=True):
             view.learn(Lesson(hours, in_incident, *own))
-        self.unlearned, self._reach = sizes[:, :0], None
+        self.unlearned, self._reach = singles(sizes[:, :0]), None
 
     def accept(self, features: Mask) -> None:
         for view in self.views:
@@ -93,10 +93,11 @@ class ViewStack:
         for view in self.views:
             view.forget_recent()
 
-    def _unlearned(self) -> Array:
+    def _unlearned(self) -> Singles:
         if len(self.unlearned) == len(self.views):
             return self.unlearned
-        return np.full((len(self.views), *self.unlearned.shape[1:]), np.nan)  # Saved before a view was added.
+        # It was saved before a view was added.
+        return np.full((len(self.views), *self.unlearned.shape[1:]), np.nan, np.float32)
 
     def _learned_reach(self) -> Array:
         if self._reach is None:
