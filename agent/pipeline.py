@@ -12,6 +12,7 @@ from agent.errors import UserError
 from agent.features.clock import LocalClock
 from agent.features.expression import Expression
 from agent.features.featureset import FeatureSet
+from agent.features.mounts import fullest_mounts, learned_without_mounts
 from agent.features.settings import FeatureSettings
 from agent.frame import Array, Frame
 from agent.incidents.cause import Cause
@@ -145,6 +146,7 @@ class Pipeline:
         self._clock, self._fitter = LocalClock(settings.timezone), fitter
         self._inherited = state or State(step)
         self._stages: Stages | None = None
+        self._without_mounts = learned_without_mounts(self._inherited.features)
 
     @property
     def incidents(self) -> tuple[Incident, ...]:
@@ -185,7 +187,10 @@ class Pipeline:
 
     def process_lazily(self, frame: Frame) -> EarlyJudgement:
         """Leave the rules for later, as it costs less to run them for many small frames at once."""
-        stages = self._stages_for(frame.names)
+        stand_ins = None
+        if self._without_mounts and (stand_ins := fullest_mounts(frame, self._without_mounts)) is not None:
+            self._without_mounts = []
+        stages = self._stages_for(frame.names, stand_ins)
         with np.errstate(all="ignore"):  # NaN is how missing values travel.
             rows = stages.features.rows(frame, self._clock.local(frame.times))
             pending = None if self.paused else stages.rules.submit(rows)
@@ -251,17 +256,17 @@ class Pipeline:
         self._stages.rules.catch_up()
         return self._stages.rules.moments.mean, self._stages.rules.moments.stddev
 
-    def _stages_for(self, columns: tuple[str, ...]) -> Stages:
-        if self._stages and self._stages.features.columns == columns:
+    def _stages_for(self, columns: tuple[str, ...], stand_ins: Mapping[str, str] | None = None) -> Stages:
+        """A feature among the `stand_ins` takes what was learned of the other."""
+        if self._stages and self._stages.features.columns == columns and not stand_ins:
             return self._stages
         state, features = self.state(), self.features_for(columns)
         common = self.step, features.judged, self.settings.learning, self._fitter
         context = VerdictContext(*common, features=features, settings=self.settings.verdict)
         stages = Stages(self.settings.rules.enabled(), context, self._log)
         old_places = {feature: place for place, feature in enumerate(state.features.items())}
-        old = np.array(
-            [old_places.get(f, -1) for f in zip(features.names, features.definitions, strict=True)]
-        )
+        names = [(stand_ins or {}).get(name, name) for name in features.names]
+        old = np.array([old_places.get(f, -1) for f in zip(names, features.definitions, strict=True)])
         if len(new := np.flatnonzero(old >= 0)):
             adopt(stages, state.arrays, old[new], new, "rules.each.", finer=state.step / self.step)
         self._stages, self._inherited = stages, State(self.step)

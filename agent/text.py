@@ -20,6 +20,10 @@ def as_cell(text: str) -> str:
     return ("'" if text.startswith(("=", "+", "-", "@")) else "") + printable(text)
 
 
+def some_of(names: Sequence[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
 def without_port(instance: str) -> str:
     return re.sub(r":[0-9]+$", "", instance)
 

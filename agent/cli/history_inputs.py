@@ -22,7 +22,7 @@ from agent.offline.tune.splitting import Part, Parts, split
 from agent.pipeline import Pipeline
 from agent.schema import MINUTE, SettingError
 from agent.sources.prometheus.queries import SELECTOR, Queries, named_queries
-from agent.sources.table.reader import TableOptions
+from agent.sources.table.options import TableOptions
 from agent.sources.table.times import TimeError, TimeReader
 
 if TYPE_CHECKING:
@@ -44,6 +44,9 @@ class Inputs:
             arguments.decimal,
             arguments.label_column,
             tuple(arguments.ignore),
+            arguments.host,
+            arguments.host_column,
+            tuple(arguments.series_column),
         )
         labels = getattr(arguments, "labels", None)
         self.spans = read_spans(labels, self.table) if labels else None
@@ -66,14 +69,20 @@ class Inputs:
         if start > end:
             raise UserError("--start is after --end")
         if self.is_server:
+            if arguments.host is not None:
+                raise UserError("--host is for a file; choose a Prometheus's host with --selector")
             step, end = arguments.step or MINUTE, min(end, time.time())
             start = start if arguments.start else (end - arguments.usual_span) // step * step
-            return Reading(self.table, step, start, end)
+            return Reading(self.table, step, start, end, self.config.features)
+        if re.fullmatch(r"[\w.-]+:\d+(/.*)?", arguments.input) and not Path(arguments.input).exists():
+            raise UserError(
+                f"{arguments.input}: no such file; a server's address begins with http:// or https://"
+            )
         if arguments.query or arguments.preset or arguments.selector:
             raise UserError(
                 "--query, --preset and --selector need a Prometheus as INPUT, as in http://HOST:9090"
             )
-        return Reading(self.table, arguments.step, start, end)
+        return Reading(self.table, arguments.step, start, end, self.config.features)
 
     def server(self) -> "PrometheusSettings":
         from agent.sources.prometheus.client import PrometheusSettings
@@ -101,8 +110,8 @@ class Inputs:
 
     def part(self, path: Path, labelled: bool = True) -> Part:
         """A file that goes with INPUT. One for training need not have the column of labels."""
-        table = self.table if labelled else replace(self.table, needs_label_column=False)
-        history = read_file(path, Reading(table, self.arguments.step))
+        table = self.table if labelled else replace(self.table, is_for_training=True)
+        history = read_file(path, Reading(table, self.arguments.step, features=self.config.features))
         return Part(history, self.truth(history))
 
     def parts(self) -> Parts:

@@ -34,6 +34,10 @@ def add_reading(parser: argparse.ArgumentParser, usual_span: str, about_selector
     add("--label-column", metavar="NAME", help="1 marks an anomaly (default: a column named like 'label')")
     about = "leave these columns out; may be repeated"
     add("--ignore", action="append", default=[], metavar="GLOB", help=about)
+    add("--host", metavar="NAME", help="the one to read, of a table with several")
+    add("--host-column", metavar="NAME", help="default: one named like 'host', 'server' or 'instance'")
+    about = "says which series a row belongs to; may be repeated (default: found from the times)"
+    add("--series-column", action="append", default=[], metavar="NAME", help=about)
 
     add = parser.add_argument_group("reading from Prometheus").add_argument
     about = "default: node_exporter, unless there is a --query"

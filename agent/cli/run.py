@@ -16,7 +16,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_service_arguments(parser, "YAML settings, read again on SIGHUP (default: none needed)", 19973)
     add = parser.add_argument
     add("--state-dir", type=Path, metavar="DIR", help="default: systemd's, else ~/.local/state/hostsigma")
-    add("--initial-state", type=Path, metavar="FILE", help="begin, once, with a state from `replay`")
+    add(
+        "--initial-state",
+        type=Path,
+        metavar="FILE",
+        help="begin, once, with a state from `replay` or `trial`",
+    )
     add("--frozen", action="store_true", help="judge by what was learned, and learn no more")
     add("--record", type=Path, metavar="FILE", help="also write the samples as CSV, for `replay`")
     about = "disk space for that (default: 200)"

@@ -18,11 +18,16 @@ if TYPE_CHECKING:
     from agent.offline.trial.alerts import Alert
     from agent.offline.trial.candidates import Candidate
     from agent.offline.trial.outcome import Outcome
+    from agent.sources.prometheus.patient import Turns
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("input", metavar="INPUT", help="a Prometheus's URL, or a folder with a file for each host")
+    add(
+        "input",
+        metavar="INPUT",
+        help="a Prometheus's URL, a folder with a file for each host, or a table of several",
+    )
     add_reading(parser, "14d", 'picks the hosts: \'job="node",env="prod"\' (default: all)')
     add("--report", type=Path, metavar="F.html", help="write a page, with the worst incidents close up")
     add("--json", action="store_true", help="print all of it as JSON")
@@ -55,16 +60,17 @@ def run(arguments: argparse.Namespace) -> int:
     from agent.offline.trial.tally import Tally
     from agent.offline.trial.wording import as_text
     from agent.pages.clock import Clock
+    from agent.sources.prometheus.patient import Turns
     from agent.store.files import replacing
 
-    inputs, notes = Inputs(arguments), list[str]()
+    inputs, notes, turns = Inputs(arguments), list[str](), Turns(arguments.requests)
     if not (arguments.output_folder or arguments.state_folder):  # Nothing else shows the rules' flags.
         inputs.config = replace(inputs.config, rules=inputs.config.rules.in_verdict())
     reading = inputs.reading()
-    candidates, alerts = _survey(inputs, reading, notes)
+    candidates, alerts = _survey(inputs, reading, turns, notes)
     _prepare_outputs(arguments)
     tally = Tally(arguments.input, reading.end if inputs.is_server else None)
-    results = judge_all(candidates, partial(_judge, inputs), arguments.jobs)
+    results = judge_all(candidates, partial(_judge, inputs), arguments.jobs, turns.renew)
     for result in with_progress_bar(results, len(candidates), "hosts"):
         tally.add(result)
     if not tally.outcomes:
@@ -81,23 +87,22 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _survey(
-    inputs: "Inputs", reading: "Reading", notes: list[str]
+    inputs: "Inputs", reading: "Reading", turns: "Turns", notes: list[str]
 ) -> "tuple[list[Candidate], list[Alert] | None]":
     """The hosts, and the alerts that fired for them if that is known."""
     from agent.offline.terminal import collected_notes
     from agent.offline.trial.alerts import fired
-    from agent.offline.trial.candidates import in_folder, in_prometheus
-    from agent.offline.trial.runner import FORK
+    from agent.offline.trial.candidates import in_files, in_prometheus
     from agent.sources.prometheus.patient import PatientPrometheus
 
     if not inputs.is_server:
-        return in_folder(Path(inputs.arguments.input), reading), None
-    server = PatientPrometheus(inputs.server(), FORK.Semaphore(inputs.arguments.requests))
+        return in_files(Path(inputs.arguments.input), reading), None
+    server = PatientPrometheus(inputs.server(), turns)
     with collected_notes() as told:
         candidates = in_prometheus(server, inputs.queries(), reading)
     notes += dict.fromkeys(told)
     try:
-        return candidates, fired(server, reading, candidates)
+        return candidates, fired(server, reading, candidates, inputs.arguments.selector)
     except UserError as error:
         notes.append(f"the alerts that fired could not be read: {error}")
         return candidates, None

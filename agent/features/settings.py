@@ -24,6 +24,7 @@ class FeatureSettings:
     offset: NonNegative | None = None  # The c of log(x + c).
     power: Annotated[float, Range(0.01, 2)] | None = None
     at_most: Positive | None = None  # No band reaches beyond it.
+    counter: bool | None = None  # In history, it is judged by its rate.
 
     # What the feature means.
     harm: Literal[HarmKind, "none"] | None = None

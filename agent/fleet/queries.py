@@ -1,5 +1,6 @@
 """Ask Prometheus for every host's features: one query a feature, however many hosts."""
 
+import re
 from collections.abc import Mapping
 from itertools import compress
 
@@ -11,7 +12,7 @@ from agent.fleet.settings import MAX_HOSTS, FleetConfig
 from agent.frame import Array, Mask
 from agent.sources.prometheus.client import Prometheus
 from agent.sources.prometheus.fetching import fetch
-from agent.sources.prometheus.queries import Host, Queries, Query
+from agent.sources.prometheus.queries import LABEL_NAME, Host, Queries, Query
 from agent.sources.prometheus.reply import Series
 
 Key = tuple[str, str]  # A host's group, and its name.
@@ -70,6 +71,11 @@ class FleetQueries:
             tables[key][rows, self.names.index(feature)] = series.values
         return tables
 
+    def is_group(self, name: str) -> bool:
+        """Whether these settings could give it that name."""
+        any_values = dict.fromkeys(self._settings.group_by, rf"((?!,{LABEL_NAME}=).)*")
+        return bool(re.fullmatch(self._group_name(any_values), name))
+
     def is_reporting(self, rows: Array) -> Mask:
         return (self._signs_of_life & (rows == rows)).any(-1)
 
@@ -95,7 +101,10 @@ class FleetQueries:
         labels, settings = series.labels, self._settings
         if settings.host_label not in labels:
             raise UserError(f"a series lacks the label {settings.host_label}; see fleet.host_label")
-        group = ",".join([f"{label}={labels.get(label, '')}" for label in settings.group_by]) or "all"
+        group = self._group_name(labels)
         if group not in self._labels:
             self._labels[group] = {label: labels.get(label, "") for label in settings.group_by}
         return group, labels[settings.host_label]
+
+    def _group_name(self, labels: Mapping[str, str]) -> str:
+        return ",".join([f"{label}={labels.get(label, '')}" for label in self._settings.group_by]) or "all"

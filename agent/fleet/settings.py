@@ -69,6 +69,11 @@ class FleetConfig:
 
     def __post_init__(self) -> None:
         self.as_for_one_host()  # Checks the expressions and the zone.
+        for name, feature in self.features.items():
+            if feature.counter:
+                raise SettingError(
+                    "`fleet` reads levels; use rate() in the query", "features", name, "counter"
+                )
 
     def as_for_one_host(self) -> PipelineSettings:
         rules = RulesSettings().in_verdict()

@@ -146,6 +146,30 @@ def test_history_that_cannot_be_read_is_given_up(history, tmp_path, monkeypatch)
     assert statuses == ["learning"] * 4 + ["critical"] * 2
 
 
+def test_a_fleet_gives_up_such_history_together(history, tmp_path, monkeypatch):
+    fleet, take = Fleet(history, tmp_path), FleetQueries.take_history
+
+    def only_lately(queries, times, only):
+        if times[0] < fleet.start + 400 * MINUTE:
+            raise UserError("the answer may be partial")
+        return take(queries, times, only)
+
+    monkeypatch.setattr(FleetQueries, "take_history", only_lately)
+    statuses = [fleet.poll(NOW + minute) for minute in range(14)]
+    assert "learning" in statuses[8]
+    assert "learning" not in statuses[-1]
+
+
+def test_a_restart_at_another_interval_or_with_other_groups(history, tmp_path):
+    fleet = Fleet(history, tmp_path)
+    assert fleet.poll(570)[:5] == ["critical"] * 5
+    fleet.watch.finish()
+    fleet = Fleet(history, tmp_path, interval=MINUTE / 2)
+    assert fleet.poll(571)[:5] == ["critical"] * 5
+    fleet.watch.finish()
+    assert not Fleet(history, tmp_path, group_by=("job", "role")).watch.views
+
+
 def test_a_reload_keeps_what_was_learned_and_may_mute_a_trouble(history, tmp_path):
     fleet = Fleet(history, tmp_path, selector='instance="host1:9100"')
     assert fleet.poll(NOW) == ["critical"]

@@ -8,7 +8,7 @@ import pytest
 
 from agent.cli import main
 from agent.offline.inputs.loading import Reading, read_file
-from agent.sources.table.reader import TableOptions
+from agent.sources.table.options import TableOptions
 from benchmarks.sample_history import FAULT_EVERY, FAULT_LENGTH, START, write_history
 
 ROOT = Path(__file__).parents[2]

@@ -4,7 +4,7 @@ import pytest
 
 from agent.errors import UserError
 from agent.offline.inputs.labels import read_spans
-from agent.sources.table.reader import TableOptions
+from agent.sources.table.options import TableOptions
 
 NOON = 1_710_504_000  # 2024-03-15 12:00 UTC.
 

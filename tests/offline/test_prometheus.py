@@ -39,7 +39,8 @@ def test_pages_lose_and_double_no_point_even_when_the_server_wants_them_smaller(
 def test_long_history_is_read_whole(cli, url):
     options = [url, "--query", "n=counted", "--start", START, "--end", TIMES[-1], "--step", "15s"]
     told = cli("replay", *options, "--output", "out.csv").err
-    assert ([int(row["timestamp"]) for row in rows_of("out.csv")], told) == (TIMES.tolist(), "")
+    assert ([int(row["timestamp"]) for row in rows_of("out.csv")], told.count("\n")) == (TIMES.tolist(), 1)
+    assert 'though they only rise: n{part="all"}' in told
     whole, late = (
         cli("inspect", *options, "--json").json["features"][f'n{{part="{p}"}}'] for p in ("all", "late")
     )

@@ -11,7 +11,7 @@ from agent.errors import UserError
 from agent.offline.inputs.history import usual_step
 from agent.offline.inputs.loading import Reading, read_file
 from agent.sources.table import lines
-from agent.sources.table.reader import TableOptions
+from agent.sources.table.options import TableOptions
 from tests.offline.conftest import whole
 
 HEADER = "time,cpu,bytes\n"
@@ -57,10 +57,10 @@ def test_every_form_reads_like_the_clean_file(read, form):
 
 def test_what_is_skipped_is_told(read, capsys):
     rows = [f"{1_700_000_000 + n},web,{'#REF!' if n == 4 else n}\n" for n in (1, 2, 4, 3, 3, 9, 10)]
-    read("time,host,x\n" + "".join(rows) + "soon,web,1\n1,2\n")
+    read("time,role,x\n" + "".join(rows) + "soon,web,1\n1,2\n")
     told = capsys.readouterr().err
     for fact in (
-        "'host': it holds text",
+        "'role': it holds text",
         "'#REF!' on line 4",
         "line 9",
         "line 10",
@@ -86,14 +86,14 @@ def test_what_is_skipped_is_told(read, capsys):
         ("time,x\n01/02/2024,1\n", "in.csv:2: .* day-first"),
         ("time,x\n" + "1,0,5\n" * 9, "in.csv:2: cannot read 9 row"),
         ('time,x,note\n1,1,a\n2,2,"b\n3,3,c\n', "in.csv:3: a quote"),
-        ("time,host,x\n" + "".join(f"{n // 2},h{n % 2},{n}\n" for n in range(20)), "several series share"),
+        ("time,x\n" + "".join(f"{n // 2},{n}.5\n" for n in range(20)), "several series share"),
         ("time,x,label\n1,1,0\n2,2,maybe\n3,3,1\n", "in.csv:3: 'maybe'"),
         ("time,x\n1,2\n3," + "9" * 2**21, "in.csv:3: a line may have"),
         (",".join(f"c{n}" for n in range(10_001)) + "\n1\n", "10,000 columns at most"),
         ("time,caf\xe9\n1,2\n".encode("latin-1"), "not UTF-8"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         ('{"status": "error", "error": "parse error"}', "Prometheus says: parse error"),
-        ('{"a": ' + "[" * 100_000, "nested too deeply"),
+        ('{"status": "success", "a": ' + "[" * 100_000, "nested too deeply"),
         ('{"a": 1}', "not a reply"),
     ],
     ids=lambda value: repr(value)[:30],

@@ -36,9 +36,9 @@ def name_of(host):
     return ODD_NAME if host == 0 else f"host{host}:9100"
 
 
-def alert(name, instance, first, last, severity="critical", state="firing"):
+def alert(name, instance, first, last, severity="critical", state="firing", **more):
     times = START + 60 * np.arange(first, last)
-    labels = {"alertname": name, "instance": instance, "severity": severity, "alertstate": state}
+    labels = {"alertname": name, "instance": instance, "severity": severity, "alertstate": state} | more
     return "ALERTS", labels, times, np.ones(len(times))
 
 
@@ -51,8 +51,9 @@ def fleet_series():
         *sorted(exported(features, START, name=name_of), key=lambda one: one[0]),
         alert("MemoryFull", "host1:9187", 790, 801),
         alert("MemoryFull", "host1:9187", 700, 790, state="pending"),
+        alert("MemoryLow", "host1:9187", 780, 801, "warning"),
         alert("ClockSkew", LEAKED, 0, MINUTES, "warning"),
-        alert("CpuHigh", "host3:9100", 100, 110, "warning"),
+        alert("CpuHigh", "host3:9100", 100, 110, "warning", cluster="us"),
         alert("Chatter", "host3:9100", 100, 110, "info"),
         alert("Elsewhere", "stranger:9100", 100, 110),
     ]
@@ -122,6 +123,11 @@ def test_it_tells_what_would_have_been_told_beside_the_alerts_that_fired(cli, ur
     assert [call["host"] for call in alerts["only_hostsigma"]] == [FILLING]
 
 
+def test_another_clusters_alerts_are_not_these_hosts(cli, url):
+    alerts = cli("trial", url, *SPAN, "--json", "--selector", 'job="node", cluster!="us"').json["alerts"]
+    assert [each["name"] for each in alerts["only_alerts"]] == ["ClockSkew"]
+
+
 def test_each_host_gets_what_replay_gives_it_and_an_agent_can_start_from_that(cli, url):
     cli(
         "trial",
@@ -161,7 +167,9 @@ def test_the_page_and_the_text(cli, url):
         assert not browser.find_elements("css selector", "script, link, img")
 
 
-@pytest.mark.parametrize("query", ["load=node_load1", "load=max by (instance) (node_load1{$selector})"])
+@pytest.mark.parametrize(
+    "query", ["load=node_load1", 'load=max by (instance) (node_load1{$selector,job!=""})']
+)
 def test_queries_of_ones_own_find_their_hosts(cli, url, query):
     trial = cli("trial", url, *SPAN, "--query", query, "--json").json
     assert sorted(host["name"] for host in trial["hosts"]) == sorted(map(name_of, range(HOSTS)))
@@ -213,7 +221,7 @@ def test_a_server_that_is_gone_ends_it_soon(cli, url, impatient, monkeypatch):
 def test_it_keeps_to_a_servers_limit_on_points(cli, tmp_path):
     with victoria_metrics(tmp_path, fleet_series(), "-search.maxPointsPerTimeseries=500") as server:
         trial = cli("trial", server.url, *SPAN, "--selector", f'instance="{LEAKED}"', "--json").json
-    assert (trial["hosts"][0]["rows"], trial["pages"], trial["alerts"]["fired"]) == (MINUTES, 1, 2)
+    assert (trial["hosts"][0]["rows"], trial["pages"], trial["alerts"]["fired"]) == (MINUTES, 1, 3)
 
 
 def write_host(path, seconds, step=MINUTE, leak_at=np.inf):
@@ -244,6 +252,13 @@ def test_a_folder_has_a_file_for_each_host(cli, folder):
     assert "would overwrite" in cli("trial", folder, "--report", folder / "web.CSV", status=1).err
 
 
+def test_hosts_that_come_and_go_share_the_weeks(cli, tmp_path):
+    for day in range(3):
+        rows = "".join(f"{START + 86400 * day + 600 * row},0.5\n" for row in range(145))
+        (tmp_path / f"{day}.csv").write_text(f"time,{MEMORY}\n{rows}")
+    assert cli("trial", tmp_path, "--json").json["weeks"] == pytest.approx(3 / 7)
+
+
 def test_a_terminal_gets_a_progress_bar(cli, folder, monkeypatch):
     reader, writer = pty.openpty()
     monkeypatch.setattr(terminal, "QUIET_SECONDS", 0)
@@ -264,15 +279,28 @@ def test_no_worker_is_left_behind(url, victim):
             release.wait(60)
 
     with proxy(url, obstacle) as server:
-        command = [*HOSTSIGMA, "trial", server.url, *map(str, SPAN), "--jobs", "1", "--json"]
+        command = [
+            *HOSTSIGMA,
+            "trial",
+            server.url,
+            *map(str, SPAN),
+            "--jobs",
+            "1",
+            "--requests",
+            "1",
+            "--json",
+        ]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as trial:
             assert is_stuck.wait(60)
             [worker] = psutil.Process(trial.pid).children()
             (worker if victim == "worker" else trial).send_signal(
                 signal.SIGINT if victim == "interrupt" else signal.SIGKILL
             )
+            if victim == "worker":
+                release.set()
             out, err = trial.communicate(timeout=30)  # Its pipes close only with the worker.
             release.set()
     assert "Traceback" not in err
     if victim == "worker":
-        assert "a worker was killed" in json.loads(out)["failed"][0]["cause"]
+        [failed] = json.loads(out)["failed"]
+        assert "a worker was killed" in failed["cause"]

@@ -11,6 +11,8 @@ from agent.daemon.storage.copies import copies
 from agent.daemon.storage.folder import StateFolder
 from agent.durations import format_duration
 from agent.errors import ConfigError, UserError
+from agent.features.mounts import learned_without_mounts
+from agent.features.settings import split_name
 from agent.frame import Frame
 from agent.incidents.log import IncidentLog
 from agent.pipeline import State
@@ -111,7 +113,9 @@ def _initial_state(config: Config, initial: Path, blank: State, sample: Frame) -
         )
     if not state.suits(blank.step):
         log.info("%s: %s", initial, carrying_over(state))
-    if unknown:
+    if unknown := [
+        name for name in unknown if split_name(name)[1] not in learned_without_mounts(state.features)
+    ]:
         fate = "are not judged" if config.learning.frozen else "start afresh"
         log.warning("%s knows nothing of these features, which %s: %s", initial, fate, ", ".join(unknown))
     return state

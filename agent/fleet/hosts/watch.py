@@ -7,6 +7,7 @@ import logging
 import math
 import threading
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from agent.fleet.settings import MAX_JUDGED_HOSTS, FleetConfig
 from agent.frame import Array, Frame, rows_in
 from agent.incidents.incident import Tier
 from agent.pipeline import Pipeline, State
-from agent.schema import DAY
+from agent.schema import DAY, HOUR
 from agent.sources.prometheus.reply import PAGE_POINTS
 from agent.store.checks import check_state
 from agent.text import local_time
@@ -26,6 +27,8 @@ from agent.text import local_time
 ROWS_FOR_ALL = 60  # A longer gap is fetched host by host, which needs little memory on either side.
 REQUEST_ROWS = 200  # Asking for one host by itself costs about as much as this many of its rows.
 PATIENCE = 3  # Fetches of a host's history that may fail, before half of it is given up at each.
+PATIENCE_FOR_ALL = 10  # With so many failures in a row, it is not that host's history alone.
+REFILL = 3 * HOUR  # Read again after a change of the interval, for the forecasts and the warm-up.
 EXIT_SECONDS = 20
 
 log = logging.getLogger(__name__)
@@ -40,6 +43,7 @@ class Watch:
         self._lock = threading.Lock()  # For the pipelines. It is never held while Prometheus is asked.
         self._time, self._prune_at = 0.0, 0.0  # The first is that of the last poll.
         self._config: FleetConfig | None = None
+        self._failures_in_a_row = 0
 
     def configure(self, config: FleetConfig, queries: FleetQueries) -> None:
         """Before the first poll, and after each reload."""
@@ -105,7 +109,8 @@ class Watch:
     def _recall(self) -> None:
         """Raised flags are up again before Prometheus has answered, and even if their hosts have gone."""
         recently = max(self._fleet.forget_after, SAVE_SOON)
-        for key in self.states.saved_within(recently)[:MAX_JUDGED_HOSTS]:
+        keys = [key for key in self.states.saved_within(recently) if self._queries.is_group(key[0])]
+        for key in keys[:MAX_JUDGED_HOSTS]:
             host = self._admit(key)
             host.missed_polls = 1
             if host.pipeline.tier >= Tier.WARNING and host.until >= time.time() - recently:
@@ -123,6 +128,8 @@ class Watch:
             self.states.set_aside(key)
             state = None
         until = float(np.fmax(state.last_time if state else np.nan, 0))
+        if state and not state.suits(self._step):
+            state, until = replace(state, incidents=()), until - REFILL
         host = self._hosts[key] = Watched(key, self._pipeline(state, until), until)
         if state:
             host.note_save(until, has_saved=True)
@@ -161,6 +168,7 @@ class Watch:
         except UserError as error:
             self._note_failure(near, error)
             return False
+        self._failures_in_a_row = 0
         with self._lock:
             for host in near:
                 is_new = times > min(host.until + self._step / 2, self._time - self._step / 2)
@@ -181,6 +189,12 @@ class Watch:
             if host.failed_fetches >= PATIENCE:
                 host.until += self._step * math.ceil(self._rows_behind(host) / 2)
                 log.warning("%s goes without its history up to %s", host.key[1], local_time(host.until))
+        self._failures_in_a_row += 1
+        if self._failures_in_a_row >= PATIENCE_FOR_ALL:
+            halfway = self._time - self._step * (self._rows_behind(hosts[0]) // 2)
+            log.warning("all hosts go without their history up to %s", local_time(halfway))
+            for host in self._hosts.values():
+                host.until = host.until if host.missed_polls else max(host.until, halfway - self._step)
 
     def _judge(self, host: Watched, times: Array, values: Array) -> None:
         is_there = self._queries.is_reporting(values)

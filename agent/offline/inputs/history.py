@@ -10,7 +10,7 @@ import numpy as np
 from agent.durations import format_duration
 from agent.errors import UserError
 from agent.frame import Array, Frame, Mask
-from agent.offline.inputs.spool import Spool
+from agent.offline.inputs.spool import Disorder, Spool
 from agent.schema import DAY, HOUR, MINUTE
 
 STEP_ROWS = 20  # The step comes from the first rows alone, so that later rows change no earlier verdict.
@@ -59,20 +59,21 @@ def usual_step(times: Iterable[float]) -> float:
     return median
 
 
-def review_order(spool: Spool, source: str, note: Callable[[str], None]) -> None:
-    if spool.clashes > max(3, MAX_CLASH_SHARE * spool.given):
+def review_order(found: Disorder, source: str, note: Callable[[str], None]) -> None:
+    if found.clashes > max(3, MAX_CLASH_SHARE * found.given):
         raise UserError(
-            f"{source}: {spool.clashes:,} of {spool.given:,} rows repeat a time with other values. Either "
-            "the times have lost their seconds, or several series share a column: give each series its own"
+            f"{source}: {found.clashes:,} of {found.given:,} rows repeat a time with other values. Either "
+            "the times have lost their seconds, or several series share a column: name the columns that tell "
+            "them apart with --series-column or --host-column"
         )
-    if spool.backward_steps > 0.75 * spool.given:
+    if found.backward_steps > 0.75 * found.given:
         note("the rows are newest first, and are read oldest first")
-    elif spool.backward_steps:
-        note(f"the time goes back {spool.backward_steps:,} time(s); the rows are read in time order")
-    if spool.rewound:
-        note(f"skipped {spool.rewound:,} row(s) that go through a stretch again, as when a clock is set back")
-    if repeats := spool.given - spool.rewound - spool.rows:
-        note(f"skipped {repeats:,} row(s) that repeat a time, {spool.clashes:,} with other values")
+    elif found.backward_steps:
+        note(f"the time goes back {found.backward_steps:,} time(s); the rows are read in time order")
+    if found.rewound:
+        note(f"skipped {found.rewound:,} row(s) that go through a stretch again, as when a clock is set back")
+    if found.repeats:
+        note(f"skipped {found.repeats:,} row(s) that repeat a time, {found.clashes:,} with other values")
 
 
 def review_pace(spool: Spool, step: float, note: Callable[[str], None], show: Callable[[float], str]) -> None:

@@ -13,8 +13,8 @@ from agent.offline.terminal import tell
 from agent.schema import DAY
 from agent.sources.table.layout import column_names
 from agent.sources.table.lines import Lines, Row
-from agent.sources.table.reader import TableOptions
-from agent.sources.table.times import LOCAL_TIME_NOTE, TimeError, TimeReader, looks_like_date
+from agent.sources.table.options import TableOptions
+from agent.sources.table.times import TimeError, TimeReader, looks_like_date
 from agent.sources.text import open_text, source_name
 
 _EDGES = {"start": r"(start|begin|from)", "end": r"(end|stop|to|until)"}
@@ -89,7 +89,7 @@ def read_spans(path: Path, options: TableOptions) -> Array:
     cells = [" ".join(row[p] for p in places if p < len(row)).strip() for _, row in rows for places in edges]
     # The input's format settles only day or month first here; incidents are often typed in another way.
     form = options.time_format if options.time_format in ("day-first", "month-first", "s", "excel") else None
-    clock = TimeReader(options.timezone, form)
+    clock = TimeReader(options.timezone, form, lines.heading(edges[0]))
     try:
         spans = clock.read(cells).reshape(-1, 2)
     except TimeError as error:
@@ -99,8 +99,8 @@ def read_spans(path: Path, options: TableOptions) -> Array:
     spans[:, 1] += [(DAY - 1e-3) * _is_a_day(cell) for cell in cells[1::2]]
     for index in np.flatnonzero(spans[:, 0] > spans[:, 1])[:1]:
         raise lines.error(rows[index][0], "this incident ends before it starts")
-    if clock.saw_local_time and not options.timezone:
-        tell(f"{lines.name}: {LOCAL_TIME_NOTE}")
+    for note in clock.notes.values():
+        tell(f"{lines.name}: {note}")
     return np.unique(spans, axis=0)
 
 

@@ -1,5 +1,6 @@
 """The alerts that really fired, and which of them were about the same trouble as a page or a ticket."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,16 +13,14 @@ from agent.offline.inputs.loading import Reading
 from agent.offline.trial.candidates import Candidate
 from agent.offline.trial.outcome import Call
 from agent.schema import MINUTE
+from agent.sources.prometheus.queries import HOST_LABELS, MATCHER
 from agent.text import without_port
 
 if TYPE_CHECKING:
     from agent.sources.prometheus.client import Prometheus
 
 # Nobody is told of the last two severities.
-QUERY = (
-    "max by (alertname, severity, instance) "
-    '(max_over_time(ALERTS{{alertstate="firing",instance!="",severity!~"(?i)none|info"}}[{}]))'
-)
+FIRING = 'max_over_time(ALERTS{{alertstate="firing",instance!="",severity!~"(?i)none|info",{}}}[{}])'
 PAGING = ("critical", "page")  # Severities.
 FLICKER = 5 * MINUTE  # An alert that is back within this is the same one.
 NEAR = 15 * MINUTE  # An alert and an incident that come this close are taken to be about the same.
@@ -39,7 +38,7 @@ class Alert:
 
 class Match(NamedTuple):
     call: Call
-    alert: Alert  # The first of those that fired for it.
+    alert: Alert  # The first of those that fired for it, and for a page the first that paged.
 
     @property
     def lead(self) -> float:
@@ -55,11 +54,13 @@ class Comparison(NamedTuple):
     only_alerts: list[Alert]
 
 
-def fired(server: "Prometheus", reading: Reading, candidates: Sequence[Candidate]) -> list[Alert]:
+def fired(
+    server: "Prometheus", reading: Reading, candidates: Sequence[Candidate], selector: str
+) -> list[Alert]:
     """For these hosts. One that names another port of a host, as its database's, counts as the host's."""
     step, hosts = reading.step or MINUTE, _by_instance(candidates)
     found: dict[tuple[str, str, str], list[Alert]] = defaultdict(list)
-    for page in server.query_range(QUERY.format(format_duration(step)), reading.start, reading.end, step):
+    for page in server.query_range(_query(selector, format_duration(step)), reading.start, reading.end, step):
         page.require_whole()
         for series in page.series:
             instance, name, severity = (
@@ -85,11 +86,22 @@ def compare(calls: Iterable[Call], alerts: list[Alert], seconds: float) -> Compa
     for call in calls:
         start, end = call.told_at - NEAR, (call.end or np.inf) + NEAR
         if near := [alert for alert in of_host[call.host] if alert.start <= end and alert.end >= start]:
-            both.append(Match(call, near[0]))
+            pages = [alert for alert in near if call.paged_at and alert.severity.lower() in PAGING]
+            both.append(Match(call, (pages or near)[0]))
             matched.update(near)
         else:
             only_calls.append(call)
     return Comparison(alerts, both, only_calls, [alert for alert in alerts if alert not in matched])
+
+
+def _query(selector: str, window: str) -> str:
+    """Not those that contradict the selector, as another cluster's do. A host has many ports and jobs."""
+    parts = [FIRING.format('alertname!=""', window)]
+    for match in re.finditer(MATCHER, selector):
+        if (label := match[1]) not in HOST_LABELS:
+            fitting, without = (FIRING.format(matcher, window) for matcher in (match[0], f'{label}=""'))
+            parts.append(f"({fitting} or {without})")
+    return f"max by (alertname, severity, instance) ({' and '.join(parts)})"
 
 
 def _by_instance(candidates: Sequence[Candidate]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The hosts of a trial: those that a Prometheus knows, or the files of a folder."""
+"""The hosts of a trial: those that a Prometheus knows, the files of a folder, or those of one table."""
 
 import math
 import re
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from agent.errors import UserError
 from agent.offline.inputs.history import History
-from agent.offline.inputs.loading import Reading, read_file, read_server
+from agent.offline.inputs.loading import Reading, read_file, read_hosts, read_server
 from agent.offline.terminal import tell
 from agent.schema import HOUR
 from agent.sources.prometheus.queries import Host, Queries
@@ -29,12 +29,13 @@ class Candidate(NamedTuple):
     instance: str = ""  # As alerts would name it.
 
 
-def in_folder(path: Path, reading: Reading) -> list[Candidate]:
-    """Or in a single file."""
-    files = sorted(path.iterdir()) if path.is_dir() else [path]
-    if not (files := [file for file in files if file == path or _may_be_a_host(file)]):
+def in_files(path: Path, reading: Reading) -> list[Candidate]:
+    """A folder's files, or the hosts of a single file."""
+    if not path.is_dir():
+        return [Candidate(host or _stem(path), read) for host, read in read_hosts(path, reading).items()]
+    if not (files := sorted(filter(_may_be_a_host, path.iterdir()))):
         raise UserError(f"{path}: the folder has no files; it needs one for each host")
-    names = [re.sub(r"(?i)(?<=.)(\.(csv|tsv|txt|json))?(\.gz)?$", "", file.name, count=1) for file in files]
+    names = list(map(_stem, files))
     uses = Counter(names)
     found = [
         Candidate(name if uses[name] == 1 else file.name, partial(read_file, file, reading))
@@ -57,6 +58,10 @@ def in_prometheus(server: "Prometheus", queries: Queries, reading: Reading) -> l
         for host in hosts
     ]
     return _within_limit(found)
+
+
+def _stem(file: Path) -> str:
+    return re.sub(r"(?i)(?<=.)(\.(csv|tsv|txt|json))?(\.gz)?$", "", file.name, count=1)
 
 
 def _may_be_a_host(file: Path) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,7 @@ class Call:
     trouble: str
     feature: str
     explanation: str
+    is_of_harm: bool  # Else it is of a change that lasts.
     start: float
     told_at: float
     paged_at: float | None
@@ -46,6 +48,9 @@ class Outcome:
 
     def conclude(self, incident: Incident, call: Call | None) -> None:
         if call:
+            if incident.harms and call.paged_at is None and not call.is_of_harm:  # That says more.
+                harm = replace(incident.harms[0], ended=False)
+                call = replace(call, **_words(replace(incident, harms=(harm,))))
             self.calls.append(replace(call, end=incident.end, course=incident.course))
         else:
             self.anomalies.update(incident.features[:1])
@@ -88,16 +93,19 @@ def _after(event: Event, host: str, before: Call | None) -> Call:
     incident, is_page = event.incident, event.tier == Tier.CRITICAL
     if before and (before.paged_at is not None or not is_page):
         return before
-    lasting = [harm for harm in incident.harms if not harm.ended]
-    feature = lasting[0].feature if lasting else incident.leads[0].feature if incident.leads else ""
     return Call(
         host,
         incident.number,
         event.tier.name.lower(),
-        incident.trouble,
-        feature,
-        incident.explain(feature),
-        incident.start,
-        before.told_at if before else event.time,
-        event.time if is_page else None,
+        start=incident.start,
+        told_at=before.told_at if before else event.time,
+        paged_at=event.time if is_page else None,
+        **_words(incident),
     )
+
+
+def _words(incident: Incident) -> dict[str, Any]:
+    lasting = [harm for harm in incident.harms if not harm.ended]
+    feature = lasting[0].feature if lasting else incident.leads[0].feature if incident.leads else ""
+    words = {"trouble": incident.trouble, "feature": feature, "explanation": incident.explain(feature)}
+    return words | {"is_of_harm": bool(lasting)}

@@ -3,10 +3,11 @@
 import multiprocessing
 import os
 import signal
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor, as_completed
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
-from typing import NamedTuple
+from contextlib import closing
+from typing import Any, NamedTuple
 
 from agent.errors import UserError, cause_of
 from agent.offline.inputs.loading import NoRowsError
@@ -18,6 +19,8 @@ from agent.sources.prometheus.client import UnavailableError
 
 FORK = multiprocessing.get_context("fork")  # So that workers need neither imports nor pickled jobs.
 UNANSWERED_IN_A_ROW = 6  # Hosts, each after its retries. Then the server is taken to be gone.
+NOT_TRIED = "not tried, as the server stopped answering"
+KILLED = "a worker was killed, perhaps for memory; try fewer --jobs"
 
 Judge = Callable[[Candidate], Outcome]
 
@@ -35,37 +38,51 @@ class Absence(NamedTuple):
 
 
 Result = Outcome | Failure | Absence
-_work: tuple[Sequence[Candidate], Judge]  # In a worker.
+_work: tuple[Mapping[int, Candidate], Judge, Any]  # In a worker.
 
 
-def judge_all(candidates: Sequence[Candidate], judge: Judge, jobs: int) -> Iterator[Result]:
+def judge_all(
+    candidates: Sequence[Candidate], judge: Judge, jobs: int, before_pool: Callable[[], None]
+) -> Iterator[Result]:
     """One for each candidate, as they get done."""
-    earlier, unanswered = set(multiprocessing.active_children()), 0
-    pool = ProcessPoolExecutor(min(jobs, len(candidates)), FORK, _begin_work, (candidates, judge))
+    left, unanswered = dict(enumerate(candidates)), 0
+    while left:  # Again after a worker was killed, which ends the whole pool.
+        before_pool()
+        with closing(_in_one_pool(left.copy(), judge, jobs)) as results:
+            for place, result in results:
+                del left[place]
+                yield result
+                unanswered = unanswered + 1 if isinstance(result, Failure) and result.is_unanswered else 0
+                if unanswered == UNANSWERED_IN_A_ROW:
+                    yield from (Failure(each.name, NOT_TRIED) for each in left.values())
+                    return
+
+
+def _in_one_pool(
+    candidates: Mapping[int, Candidate], judge: Judge, jobs: int
+) -> Generator[tuple[int, Result], None, None]:
+    """If it breaks, those that were not begun get no result."""
+    earlier, begun = set(multiprocessing.active_children()), FORK.RawArray("b", max(candidates) + 1)
+    begun[min(candidates)] = True  # So that each pool gets somewhere.
+    pool = ProcessPoolExecutor(min(jobs, len(candidates)), FORK, _begin_work, (candidates, judge, begun))
     try:
-        waiting = {pool.submit(_judge_one, place): each.name for place, each in enumerate(candidates)}
+        waiting = {pool.submit(_judge_one, place): place for place in candidates}
         for future in as_completed(waiting):
-            yield (result := _result_of(future, waiting.pop(future)))
-            unanswered = unanswered + 1 if isinstance(result, Failure) and result.is_unanswered else 0
-            if unanswered == UNANSWERED_IN_A_ROW:
-                break
-        yield from (Failure(name, "not tried, as the server stopped answering") for name in waiting.values())
+            place = waiting.pop(future)
+            try:
+                yield place, future.result()
+            except BrokenProcessPool:
+                if begun[place]:
+                    yield place, Failure(candidates[place].name, KILLED)
     finally:
         for worker in set(multiprocessing.active_children()) - earlier:
             worker.kill()
         pool.shutdown()
 
 
-def _result_of(future: Future[Result], name: str) -> Result:
-    try:
-        return future.result()
-    except BrokenProcessPool:
-        return Failure(name, "a worker was killed, perhaps for memory; try fewer --jobs")
-
-
-def _begin_work(candidates: Sequence[Candidate], judge: Judge) -> None:
+def _begin_work(candidates: Mapping[int, Candidate], judge: Judge, begun: Any) -> None:
     global _work
-    _work = candidates, judge
+    _work = candidates, judge, begun
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends its workers.
     start_thread(_end_with_parent, "orphan")
 
@@ -77,8 +94,8 @@ def _end_with_parent() -> None:
 
 
 def _judge_one(place: int) -> Result:
-    candidates, judge = _work
-    name = candidates[place].name
+    candidates, judge, begun = _work
+    name, begun[place] = candidates[place].name, True
     try:
         with collected_notes() as notes:
             outcome = judge(candidates[place])
@@ -89,7 +106,6 @@ def _judge_one(place: int) -> Result:
         return Failure(name, file + cause_of(error), isinstance(error, UnavailableError))
     except Exception as error:
         return Failure(name, f"an internal error: {error!r}")
-    outcome.notes = [
-        note.partition(": ")[2] for note in notes
-    ]  # Without the source, so that alike ones match.
+    # Without the source, so that alike ones match.
+    outcome.notes = [note.partition(": ")[2] for note in notes]
     return outcome

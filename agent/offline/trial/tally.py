@@ -37,7 +37,7 @@ class Tally:
         """There must be an outcome."""
         outcomes = sorted(self.outcomes, key=lambda outcome: outcome.host)
         calls = [call for outcome in outcomes for call in outcome.calls]
-        seconds = max(1, *(outcome.last - outcome.first for outcome in outcomes))
+        seconds = max(1, _seconds_covered(outcomes))
         end = self._end or max(outcome.last for outcome in outcomes)
         present = [outcome for outcome in outcomes if outcome.last >= end - STILL_REPORTING]
         totals = _counts(calls, sum(outcome.anomalies.total() for outcome in outcomes))
@@ -80,6 +80,15 @@ class Tally:
             "only_hostsigma": [asdict(call) for call in found.only_calls],
             "only_alerts": [asdict(alert) for alert in found.only_alerts],
         }
+
+
+def _seconds_covered(outcomes: list[Outcome]) -> float:
+    """By any host. They may come and go, and files may be from far apart."""
+    seconds, reached = 0.0, 0.0
+    for outcome in sorted(outcomes, key=lambda outcome: outcome.first):
+        seconds += max(0, outcome.last - max(outcome.first, reached))
+        reached = max(reached, outcome.last)
+    return seconds
 
 
 def _counts(calls: list[Call], anomalies: int) -> dict[str, int]:

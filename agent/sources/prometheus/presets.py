@@ -190,12 +190,13 @@ AGENT_ONLY = (
     "service_memory_used_ratio",
     "service_throttled_ratio",
 )
+HOST_FEATURES = (*NODE_EXPORTER, *AGENT_ONLY)
 
 # A scrape catches one sample of many, so the window's mean stands in for a rate. An agent exports NaN for a
 # missing value, which would spoil that mean; the latest value then serves.
 _VALUE = 'hostsigma_feature_value{{feature="{}",$selector}}'
 HOSTSIGMA: Mapping[str, str] = {
     name: _each_host(f"avg_over_time({_VALUE.format(name)}[$window]) > -Inf or {_VALUE.format(name)} > -Inf")
-    for name in (*NODE_EXPORTER, *AGENT_ONLY)
+    for name in HOST_FEATURES
 }
 PRESETS: Mapping[str, Mapping[str, str]] = {"node_exporter": NODE_EXPORTER, "hostsigma": HOSTSIGMA}

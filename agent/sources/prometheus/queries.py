@@ -14,6 +14,7 @@ from agent.sources.prometheus.presets import CPU_BY_MODE, CPU_MODES, PRESETS
 
 HOST_LABELS = ("instance", "job")
 LABEL_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+MATCHER = rf"""({LABEL_NAME})\s*[=!]~?=?\s*("(\\.|[^"\\])*"|'(\\.|[^'\\])*'|`[^`]*`)"""
 SELECTOR = "$selector"  # Its place in a query.
 
 Host = Mapping[str, str]  # The labels that tell it from the others. The first is its name.
@@ -73,7 +74,8 @@ class Queries:
     def _narrowed(self, text: str, host: Host) -> str:
         """Without a place for the selector, the server works out every host, and then keeps one."""
         if SELECTOR in text or not host:
-            return text.replace(SELECTOR, self._matchers(host))
+            matchers = self._matchers(host)
+            return text.replace(SELECTOR, matchers) if matchers else re.sub(rf"\{SELECTOR}\s*,?", "", text)
         label, name = next(iter(host.items()))
         only = f'label_replace(vector(1), "{label}", {_quoted(name.replace("$", "$$"))}, "", "")'
         return f"({text}\n) and on ({label}) {only}"

@@ -36,6 +36,16 @@ class Column:
         return self._trusts_points and self.units <= {""} and self.unreadable <= self.numbers
 
     @property
+    def example(self) -> str:
+        """Of the cells that are no numbers."""
+        line, text = self.first_unreadable
+        return f"{text[:40]!r} on line {line}"
+
+    @property
+    def why_skipped(self) -> str:
+        return f"it holds text, such as {self.example}"
+
+    @property
     def _trusts_points(self) -> bool:
         return self.mark == "point" or not (self.mark or self.points_may_group)
 
@@ -51,6 +61,9 @@ class Column:
         try:
             return self._read_bare(cells)
         except ValueError:
+            if self.unreadable and not any(readings(cell)[0] for cell in set(cells)):  # Nothing but text.
+                self.unreadable += len(cells)
+                return np.full(len(cells), np.nan)
             self.mark = self.mark or decimal_mark(cells)
             return np.array([self._read_cell(index, cell, lines[index]) for index, cell in enumerate(cells)])
 

@@ -1,4 +1,4 @@
-"""Find the separator, the header and the time column in the first lines of a file."""
+"""Find the separator and the time column in the first lines of a file."""
 
 import csv
 import re
@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from agent.sources.table.cells import is_number
 from agent.sources.table.times import looks_like_date
 
 SEPARATORS = ";\t,|"  # A tie goes to the earlier, as ";" files hold decimal commas and padding tabs.
@@ -31,31 +30,6 @@ def find_separator(lines: Sequence[str]) -> str:
     return best if regular_lines(best) else ","
 
 
-def find_header(rows: Sequence[Sequence[str]]) -> tuple[int | None, int]:
-    """The places of the header and of the first row of data. Titles and units may surround the header."""
-    filled = [place for place, row in enumerate(rows) if "".join(row).strip()]
-    holds_data = [_holds_data(rows[place]) for place in filled]
-    starts = (n for n in range(len(filled)) if all(holds_data[n : n + 3]))
-    start = next(starts, holds_data.index(True) if any(holds_data) else len(filled))
-
-    def likeness(place: int) -> tuple[bool, int, int]:
-        names = {cell.strip() for cell in rows[place]} - {""}
-        timed = len(names) > 1 and any(map(is_time_name, names))
-        return timed, len(names), place if timed else -place
-
-    header = max(filled[:start], key=likeness, default=None)
-    if header is None:
-        return None, 0
-    after = (place for place, data in zip(filled, holds_data, strict=True) if data and place > header)
-    return header, next(after, len(rows))
-
-
-def _holds_data(row: Sequence[str]) -> bool:
-    return any(is_number(cell) or looks_like_date(cell) for cell in row) and not (
-        row and is_time_name(row[0])
-    )
-
-
 def is_time_name(name: str) -> bool:
     return bool(_TIME_NAME.fullmatch(name.strip()))
 
@@ -75,7 +49,7 @@ def column_names(header: Sequence[str]) -> list[str]:
 
 
 def find_time_columns(names: Sequence[str], row: Sequence[str]) -> list[str]:
-    """One column, or a date's and a time of day's, or none. `row` is the first of the data."""
+    """None, or one and perhaps those of the time of day and the zone. `row` is the first of the data."""
     cells = dict(zip(names, (cell.strip() for cell in row), strict=False))
     named = [name for name in names if is_time_name(name)]
     dated = [name for name, cell in cells.items() if looks_like_date(cell)]
@@ -84,6 +58,7 @@ def find_time_columns(names: Sequence[str], row: Sequence[str]) -> list[str]:
     ranked += [name for name in unix if name == names[0] and _TIME_WORD.search(name)] + named
     ranked += [name for name in unix if _TIME_WORD.search(name)]
     of_day = [name for name, cell in cells.items() if re.match(r"[0-9]{1,2}:[0-9]{2}", cell)]
-    if ranked and ranked[0] in dated and ":" not in cells[ranked[0]]:
-        return ranked[:1] + of_day[:1]
-    return ranked[:1]
+    if not (ranked and ranked[0] in dated):
+        return ranked[:1]
+    zones = [name for name in names if re.fullmatch(r"time[ _]?zone|tz", name, re.I)]
+    return ranked[:1] + (of_day[:1] if ":" not in cells[ranked[0]] else []) + zones[:1]

@@ -1,12 +1,15 @@
 """A table's lines, a bounded chunk at a time."""
 
 import csv
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import TextIO
 
 from agent.errors import UserError
-from agent.sources.table.layout import HEAD_LINES, column_names, find_header, find_separator, split
+from agent.sources.table.header import find_header
+from agent.sources.table.layout import HEAD_LINES, column_names, find_separator, split
+from agent.sources.table.other_formats import other_format
 
 CHUNK_CHARACTERS = 2**18
 MAX_LINE_CHARACTERS = 2**20
@@ -30,16 +33,25 @@ class Lines:
             rows = [(reader.line_num, row) for row in reader]
         except csv.Error as error:
             raise UserError(f"{name}: not CSV: {error}") from None
-        header, first = find_header([row for _, row in rows])
-        if header is None or not any(column_names(rows[header][1])):
-            empty = not "".join(head).strip()
-            raise UserError(
-                f"{name}: " + ("it is empty" if empty else "it needs a header that names the columns")
-            )
-        self.header_line, self.header = rows[header]
-        self.sample = [row for _, row in rows[first:] if "".join(row).strip()]
-        self.taken = rows[first - 1][0]
+        header = find_header([row for _, row in rows])
+        if kind := other_format(head, has_columns=header is not None and len(header.names) > 1):
+            raise UserError(f"{name}: not a delimited table: {kind}")
+        if header is None or not any(column_names(header.names)):
+            cause = "it needs a header that names the columns" if "".join(head).strip() else "it is empty"
+            raise UserError(f"{name}: {cause}")
+        self.header, self.has_two_header_rows = header.names, header.is_of_two_rows
+        self.header_line, self.header_row = rows[header.place]
+        self.titles = [cell for _, row in rows[: header.place] for cell in row if cell.strip()]
+        self.below_header = [row for _, row in rows[header.place + 1 : header.first_of_data]]
+        self.sample = [row for _, row in rows[header.first_of_data :] if "".join(row).strip()]
+        self.taken = rows[header.first_of_data - 1][0]
         del self._waiting[: self.taken]
+
+    def heading(self, places: list[int]) -> str:
+        """All that the header says of these columns of times, a title's line about the zone included."""
+        cells = [row[p] for row in (self.header, *self.below_header) for p in places if p < len(row)]
+        zones = re.findall(r"(?i)time[ _]?zone\W+(\S+)", " ".join(self.titles))
+        return " ".join([*cells, *zones]).strip()
 
     def error(self, line: int, cause: str) -> UserError:
         return UserError(f"{self.name}:{line}: {cause}")

@@ -1,65 +1,38 @@
 """A table as frames, in the file's order. What is skipped is told, and what would be a guess is refused."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
-from agent.errors import UserError
-from agent.features.settings import matches
 from agent.frame import Array, Frame
-from agent.sources.table.cells import Mark, decimal_mark
+from agent.sources.table.cells import decimal_mark
 from agent.sources.table.column import CellError, Column
-from agent.sources.table.layout import column_names, find_time_columns
+from agent.sources.table.layout import HEAD_LINES, column_names, find_time_columns
 from agent.sources.table.lines import MAX_COLUMNS, Lines, Row
-from agent.sources.table.times import LOCAL_TIME_NOTE, TimeError, TimeReader
+from agent.sources.table.options import TableOptions, find_column
+from agent.sources.table.tags import Tags, find_host_column, holds_text, may_name_series
+from agent.sources.table.times import TimeError, TimeReader
 
-_LABEL_NAME = re.compile(r"(is[ _]?)?(labels?|anomaly|anomalous|incident|outlier)([ _]?label)?", re.I)
 MAX_BAD_SHARE = 0.2  # With more rows than this unreadable, the file is misunderstood, not blemished.
 
 Cells = dict[int, Sequence[str]]  # Whole columns, by their place.
 
 
-@dataclass(frozen=True)
-class TableOptions:
-    time_column: str | None = None  # "none" says that there is no time column.
-    time_format: str | None = None
-    timezone: str | None = None
-    decimal: Mark | None = None
-    label_column: str | None = None
-    ignore: tuple[str, ...] = ()
-    needs_label_column: bool = True
-
-    def ignores(self, name: str) -> bool:
-        return any(matches(name, pattern) for pattern in self.ignore)
-
-    def label_columns(self, names: Sequence[str], source: str) -> list[str]:
-        """The chosen one first, then any other that is named like labels."""
-        try:
-            chosen = [find_column(self.label_column, names, source)] if self.label_column else []
-        except UserError:
-            if self.needs_label_column:
-                raise
-            chosen = []
-        return list(dict.fromkeys([*chosen, *filter(_LABEL_NAME.fullmatch, names)]))
-
-
-def find_column(wanted: str, names: Sequence[str], source: str) -> str:
-    found = [name for name in names if name.casefold() == wanted.strip().casefold()]
-    if not found:
-        raise UserError(f"{source}: no column is named {wanted!r}; there are {', '.join(names[:20])}")
-    return wanted if wanted in found else found[0]
-
-
 class Table:
-    """Without a time column, a row's time is its number."""
+    """Frames also have a column for each of the `tags`.
 
-    def __init__(self, lines: Lines, options: TableOptions, note: Callable[[str], None]) -> None:
-        self.lines, self.options, self.note = lines, options, note
+    Without a time column, rows come every `step`, or without that a row's time is its number.
+    """
+
+    def __init__(
+        self, lines: Lines, options: TableOptions, note: Callable[[str], None], step: float | None
+    ) -> None:
+        self.lines, self.options, self.note, self.step = lines, options, note, step
         self.columns: dict[str, Column] = {}
+        self.tags: dict[str, Tags] = {}
         self.rows_read, self.skipped = 0, Counter[str]()
         self._first_skipped: dict[str, int] = {}
 
@@ -69,9 +42,20 @@ class Table:
         else:
             timed = options.time_column.lower() != "none"
             self.time_names = [find_column(options.time_column, names, lines.name)] if timed else []
-        self.clock = TimeReader(options.timezone, options.time_format, " ".join(self.time_names))
-        self.labels = options.label_columns(names, lines.name)
+        heading = lines.heading([names.index(name) for name in self.time_names])
+        self.clock = TimeReader(options.timezone, options.time_format, heading, lines.titles)
+        self.labels = options.label_columns(
+            [name for name in names if name not in self.time_names], lines.name
+        )
+        self.host_column = next(iter(options.found([options.host_column], names, lines.name)), None)
+        self.series_columns = options.found(options.series_columns, names, lines.name)
         self._adopt_header(lines.header_line, lines.header, lines.sample)
+        if lines.has_two_header_rows:
+            note(f"the header has two rows, which give names such as {[*filter(None, names)][-1]!r}")
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.time_names or self.step)
 
     def frames(self) -> Iterator[Frame]:
         while (chunk := self.lines.take())[1]:
@@ -79,7 +63,7 @@ class Table:
             if quick := self._split_quickly(lines):
                 yield self._frame(range(first, first + len(lines)), *quick)
             else:
-                yield from self._split_carefully(self.lines.rows(first, lines))
+                yield from self._split_carefully(list(self.lines.rows(first, lines)))
 
     def finish(self) -> list[str]:
         """Tell what was skipped, and give the columns that turned out to hold numbers."""
@@ -88,8 +72,8 @@ class Table:
             if count > max(3, MAX_BAD_SHARE * (count + self.rows_read)) or not self.rows_read:
                 raise self.lines.error(line, f"cannot read {count:,} row(s) {cause}")
             self.note(f"skipped {count:,} row(s) {cause}, the first on line {line}")
-        if self.clock.saw_local_time and not self.options.timezone:
-            self.note(LOCAL_TIME_NOTE)
+        for note in self.clock.notes.values():
+            self.note(note)
         return self._numeric_columns() if self.rows_read else []
 
     def _numeric_columns(self) -> list[str]:
@@ -97,7 +81,6 @@ class Table:
         numeric = []
         for name, column in self.columns.items():
             line, text = column.first_unreadable
-            example = f"{text[:40]!r} on line {line}"
             if (
                 column.unreadable
                 and [name] == self.labels[:1]
@@ -105,12 +88,15 @@ class Table:
             ):
                 raise self.lines.error(line, f"{text[:40]!r} in {name!r} is no label; use 0 and 1")
             if column.unreadable and column.unreadable >= column.numbers:
-                self.note(f"skipped column {name!r}: it holds text, such as {example}")
+                if name not in self.tags:  # Those may yet turn out to name the series.
+                    self.note(f"skipped column {name!r}: {column.why_skipped}")
                 continue
             if column.unreadable:
-                self.note(f"{name!r}: {column.unreadable:,} cell(s) count as missing, such as {example}")
+                self.note(
+                    f"{name!r}: {column.unreadable:,} cell(s) count as missing, such as {column.example}"
+                )
             numeric.append(name)
-        if empty := [name for name in numeric if not self.columns[name].numbers]:
+        if empty := [name for name in numeric if not (self.columns[name].numbers or name in self.tags)]:
             self.note(f"no values in {', '.join(empty)}")
         return numeric if set(numeric) - {*empty, *self.labels} else []
 
@@ -124,6 +110,7 @@ class Table:
             for place, name in enumerate(names)
             if name and name not in self.time_names and not self.options.ignores(name)
         }
+        sample = list(takewhile(lambda row: not self._is_header(row), sample))
         cells = {place: [row[place] for row in sample if place < len(row)] for place in range(len(names))}
         marks = {place: decimal_mark(cells[place]) for place in self._places}
         proven = Counter(mark for mark in marks.values() if mark)
@@ -134,6 +121,21 @@ class Table:
                 self.columns[name] = Column(mark, self.lines.separator == ";", name in self.labels)
             elif not name and place not in self._time_places and "".join(cells[place]).strip():
                 self.note(f"skipped column {place + 1}: it has no name")
+        self._choose_tags(cells)
+
+    def _choose_tags(self, cells: dict[int, list[str]]) -> None:
+        samples: dict[str, Sequence[str]] = {
+            name: cells[place] for place, name in self._places.items() if name not in self.labels
+        }
+        stamps = list(zip(*(cells[place] for place in self._time_places), strict=False))
+        times_repeat = len(set(stamps)) < len(stamps)
+        if self.is_timed:
+            self.host_column = self.host_column or find_host_column(samples)
+        for name, sample in samples.items():
+            is_text, is_chosen = holds_text(sample), name in (self.host_column, *self.series_columns)
+            if is_text or is_chosen or may_name_series(name, sample, times_repeat):
+                self.tags.setdefault(name, Tags(name, is_text or not "".join(sample).strip()))
+        self._tagged = {place: self.tags[name] for place, name in self._places.items() if name in self.tags}
 
     def _split_quickly(self, lines: list[str]) -> tuple[Array, Cells] | None:
         """Through numpy's C reader, which hands back the cells of the few columns that need more care."""
@@ -149,6 +151,7 @@ class Table:
     def _load(self, lines: list[str]) -> tuple[Array, Cells] | None:
         separator = self.lines.separator
         plain = {place for place, name in self._places.items() if self.columns[name].is_plain}
+        plain -= self._tagged.keys()
         cells: dict[int, list[str]] = {place: [] for place in range(len(self.header)) if place not in plain}
         keepers: dict[int | str, Callable[[str], float]] = {
             place: partial(_keep, column) for place, column in cells.items()
@@ -164,21 +167,24 @@ class Table:
             return None
         return values, dict(cells)
 
-    def _split_carefully(self, rows: Iterator[Row]) -> Iterator[Frame]:
+    def _split_carefully(self, rows: list[Row]) -> Iterator[Frame]:
         kept: list[Row] = []
-        for line, row in rows:
+        for after, (line, row) in enumerate(rows, 1):
             width = len(self.header)
             if self._is_header(row):  # Files were joined, or a recording's columns changed.
                 yield from self._frame_of_rows(kept)
                 kept = []
-                self._adopt_header(line, row, [])
+                header = self.lines.header if row == self.lines.header_row else row
+                self._adopt_header(line, header, [cells for _, cells in rows[after : after + HEAD_LINES]])
             elif "".join(row[width:]).strip() or any(self.header[len(row) :]):
                 self._skip(line, f"without the header's {width} cells")
             else:
                 kept.append((line, row[:width] + [""] * (width - len(row))))
         yield from self._frame_of_rows(kept)
 
-    def _is_header(self, row: list[str]) -> bool:
+    def _is_header(self, row: Sequence[str]) -> bool:
+        if row == self.lines.header_row:
+            return True
         marks = self.time_names if any(self.time_names) else list(filter(None, self.header))
         return marks[-1] in "".join(row) and set(marks + self.time_names) <= set(column_names(row))
 
@@ -211,11 +217,15 @@ class Table:
         for place, name in self._places.items():
             self.columns[name].count(known[place], bare=nonzero[place] > 0 and place not in cells)
         self.rows_read += len(times)
-        return Frame(times, values[:, list(self._places)], tuple(self._places.values()))
+        codes = {tags.column: tags.read(cells[place]) for place, tags in self._tagged.items()}
+        values = values[:, list(self._places)]
+        values = np.column_stack([values, *codes.values()]) if codes else values
+        return Frame(times, values, (*self._places.values(), *codes))
 
     def _times(self, lines: Sequence[int], cells: Cells) -> Array:
         if not self._time_places:
-            return np.arange(1.0, len(lines) + 1) + self.rows_read
+            before = np.arange(len(lines), dtype=float) + self.rows_read
+            return before * self.step if self.step else before + 1
         stamps = list(map(" ".join, zip(*(cells[place] for place in self._time_places), strict=True)))
         try:
             return self.clock.read(stamps)

@@ -3,7 +3,8 @@
 import math
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
@@ -11,11 +12,11 @@ import numpy as np
 
 from agent.frame import Array
 from agent.schema import DAY
+from agent.sources.table import zones
 
 UNIX_UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 LATEST = 7e9  # In the year 2191; microseconds up to it are exact in a float.
 EXCEL_1970 = 25569
-LOCAL_TIME_NOTE = "times without a zone are read as this machine's local time; --timezone changes that"
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001 (a wall clock's)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _COMPACT = re.compile(r"(20[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])(?:([0-2][0-9])([0-5][0-9])([0-5][0-9])?)?")
@@ -26,6 +27,9 @@ _SPELLED = re.compile(
     r" ?(?:z|utc|gmt)?([-+]\d\d(?::?\d\d)?)?(?: utc)?)?",
     re.ASCII,
 )
+_ZONED = re.compile(rf"(.*:\d\d.*?) ?[ \[(](?![AP]M)({zones.NAME})[\])]?")
+_AS_DATE_PRINTS = re.compile(r"(\w{3} \w{3} \d\d?) (.*:.*) (\d{4})")  # Mon Feb 5 07:00:00 EST 2024
+_YEARLESS = re.compile(r"(\d\d?)[-/.](\d\d?)\.? (\d\d:\d\d(?::\d\d)?)")
 
 
 class TimeError(ValueError):
@@ -35,17 +39,32 @@ class TimeError(ValueError):
 
 
 def looks_like_date(text: str) -> bool:
-    text = text.strip().lower()
+    text = _without_zone(text)[0].lower() if len(text) < 100 else ""
     return bool(_SPELLED.fullmatch(text) or re.match(r"\d{8}t\d{4}", text))
 
 
-class TimeReader:
-    """Reads one column, in the file's order. A time without a zone is local to `zone`, else to `TZ`."""
+def _without_zone(text: str) -> tuple[str, str]:
+    """And the zone's name, if it has one."""
+    text = _AS_DATE_PRINTS.sub(r"\1 \3 \2", " ".join(text.split()))
+    return (match[1], match[2]) if (match := _ZONED.fullmatch(text)) else (text, "")
 
-    def __init__(self, zone: str | None = None, form: str | None = None, heading: str = "") -> None:
-        self.zone, self.form, self._heading = ZoneInfo(zone) if zone else None, form, heading
-        self.saw_local_time = False
-        self._started, self._previous, self._rising = False, math.nan, True
+
+class TimeReader:
+    """Reads one column, in the file's order.
+
+    A time without a zone is in the one that the `heading` states, else local to `zone`, else to `TZ`.
+    One without a year is near a date among the `titles`.
+    """
+
+    def __init__(
+        self, zone: str | None = None, form: str | None = None, heading: str = "", titles: Sequence[str] = ()
+    ) -> None:
+        self.form, self._heading, self._titles = form, heading, titles
+        self._users_zone = ZoneInfo(zone) if zone else None
+        self.zone: tzinfo | None = self._users_zone
+        self.notes: dict[str, str] = {}  # On the choices that were made, by what they are about.
+        self._started, self._has_zone, self._previous, self._rising = False, False, math.nan, True
+        self._near: datetime | None = None
         self._steady_offset = lru_cache(maxsize=16)(self._offset_all_day)
 
     def read(self, cells: Sequence[str]) -> Array:
@@ -71,9 +90,10 @@ class TimeReader:
             moment = self._moment(text) if len(text) < 100 else math.nan
             if isinstance(moment, datetime):
                 moment = moment.timestamp() if moment.tzinfo else self._from_local(moment)
-        except TimeError as error:
+        except (TimeError, zones.ZoneError) as cause:
+            error = TimeError(str(cause))
             error.index = index
-            raise
+            raise error from None
         except (ValueError, OverflowError, OSError, re.error):
             return math.nan
         if abs(moment - self._previous) > 0:
@@ -94,7 +114,43 @@ class TimeReader:
         try:
             return datetime.fromisoformat(text)
         except ValueError:
-            return self._spelled(" ".join(text.lower().split()))
+            return self._with_year(*m.groups()) if (m := _YEARLESS.fullmatch(text)) else self._zoned(text)
+
+    def _zoned(self, text: str) -> datetime:
+        if text.endswith(" UTC"):  # By far the most usual.
+            with suppress(ValueError):
+                return datetime.fromisoformat(text[:-4] + "Z")
+        text, name = _without_zone(text)
+        moment = self._spelled(text.lower())
+        if moment.tzinfo or not name:
+            return moment
+        zone = zones.named(name, moment.year, self._users_zone)
+        if str(zone) not in (name, "UTC"):
+            self.notes[name] = f"{name} is read as {zone}"
+        return moment.replace(tzinfo=zone)
+
+    def _with_year(self, first: str, second: str, clock: str) -> datetime:
+        """The day that is nearest to the one before, be it across New Year."""
+        if self._near is None:
+            if not (dates := list(filter(looks_like_date, self._titles))):
+                raise TimeError("has no year, nor is there a date above the header: add one to either")
+            self._near = self._zoned(dates[-1])
+            self._heading += f" {_without_zone(dates[-1])[1]}"
+            if int(first) == self._near.day and int(second) == self._near.month != self._near.day:
+                self.form = self.form or "day-first"
+            elif int(first) == self._near.month and int(second) == self._near.day != self._near.month:
+                self.form = self.form or "month-first"
+            self.notes["year"] = f"the times have no year, so they count from the title's {dates[-1]}"
+        near, moments = self._near.replace(tzinfo=None), []
+        for year in range(near.year - 1, near.year + 2):
+            try:
+                moments.append(self._spelled(f"{first}/{second}/{year} {clock}"))
+            except TimeError:
+                raise
+            except ValueError:  # Not every year has a 29 February.
+                continue
+        self._near = min(moments, key=lambda moment: abs(moment - near))
+        return self._near
 
     def _spelled(self, text: str) -> datetime:
         if not (match := _SPELLED.fullmatch(text)):
@@ -119,7 +175,8 @@ class TimeReader:
         return datetime.fromisoformat(f"{date}T{hours:02}:{minute:0>2}:{seconds:0>2}{fraction}{zone}")
 
     def _from_local(self, moment: datetime) -> float:
-        self.saw_local_time = True
+        if not self._has_zone:
+            self._choose_zone(moment.year)
         wall = (moment - _EPOCH).total_seconds()
         if (offset := self._steady_offset(wall // DAY)) is not None:
             return wall - offset
@@ -133,6 +190,15 @@ class TimeReader:
             return late if early <= self._previous else early
         return early if late >= self._previous else late
 
+    def _choose_zone(self, year: int) -> None:
+        if stated := zones.stated_in(self._heading, year, self._users_zone):
+            self.zone, self.notes["zone"] = stated, f"times are read in {stated}, as the header says"
+        elif not self.zone:
+            self.notes["zone"] = (
+                "times without a zone are read as this machine's local time; --timezone changes that"
+            )
+        self._has_zone = True
+
     def _offset_all_day(self, day: float) -> float | None:
         moments = [datetime.fromtimestamp((day + d) * DAY, UTC).astimezone(self.zone) for d in (-1, 2)]
         before, after = (moment.utcoffset() for moment in moments)
@@ -142,7 +208,7 @@ class TimeReader:
 def _guess_form(cells: Sequence[str], heading: str) -> str | None:
     first = next((cell for cell in cells if any(map(str.isdigit, cell))), "")
     # A Unix time tells its unit by its size, and headings often lie about it. Time since a start cannot.
-    if (unit := re.search(r"[\[(_](ms|us|ns)[\])]?$", heading, re.I)) and re.fullmatch(
+    if (unit := re.search(r"[\[(_](ms|us|ns)[\])]?( |$)", heading, re.I)) and re.fullmatch(
         r"\d{1,9}([.,]\d+)?", first
     ):
         return unit[1].lower()
@@ -153,7 +219,7 @@ def _guess_form(cells: Sequence[str], heading: str) -> str | None:
         error.index = cells.index(first)
         raise error
     for cell in cells:
-        if match := re.match(r"([0-9]{1,2})[-/]([0-9]{1,2})[-/]", cell):
+        if match := re.match(r"([0-9]{1,2})[-/]([0-9]{1,2})[-/ ]", cell):
             day_first, month_first = (int(part) > 12 for part in match.groups())
             if day_first != month_first:
                 return "day-first" if day_first else "month-first"
