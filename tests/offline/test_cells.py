@@ -78,6 +78,7 @@ def test_what_a_spreadsheet_writes_is_read_back(number, unit, comma):
         "Fri, 15 Mar 2024 15:04:00 GMT",
         "Mar 15, 2024 @ 15:04:00.000",
         "20240315150400",
+        "1,710,515,040",
     ],
 )
 def test_spellings_of_a_time(text):

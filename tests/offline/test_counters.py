@@ -17,7 +17,7 @@ def table(**columns):
 
 
 @pytest.mark.parametrize(
-    "name", ["requests_total", "REQUESTS_TOTAL", "wait_seconds_sum", "sum(x_total)", "rate_limited_total"]
+    "name", ["requests_total", "Requests Total", "wait_seconds_sum", "sum(x_total)", "rate_limited_total"]
 )
 def test_a_counter_is_read_as_its_rate(read, capsys, name):
     _, _, values = read(table(**{name: TOTALS}))

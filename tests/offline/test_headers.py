@@ -18,6 +18,8 @@ HEADERS = {
         GROUPED,
     ),
     "a row for each fact": ("Id,m1,m2,m3,m4\nStatus,ok,ok,ok,ok\nLabel,a,b,c,d\n", PLAIN),
+    "terse names": (",cpu,,net,\ntime,usr,sys,recv,send\n", ("cpu usr", "cpu sys", "net recv", "net send")),
+    "names that need none": (",Some,,More,\ntime,a,b,c,delay\n", ("a", "b", "c", "delay")),
     "a title": ("My server,,,,\ntime,a,b,c,d\n", PLAIN),
     "a title of two cells": ("Host,web-1,,,\ntime,a,b,c,d\n", PLAIN),
     "a title of four": ("Host:,web-1,,User:,root\ntime,a,b,c,d\n", PLAIN),

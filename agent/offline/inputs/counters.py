@@ -15,7 +15,7 @@ from agent.offline.inputs.spool import Spool
 from agent.sources.prometheus.presets import HOST_FEATURES
 from agent.text import some_of
 
-_TOTAL = re.compile(r"\w(_total|_bucket|_(seconds|bytes)_(count|sum))(?!\w)", re.I)
+_TOTAL = re.compile(r"\w(_total| total$|_bucket|_(seconds|bytes)_(count|sum))(?!\w)", re.I)
 _ALREADY_A_RATE = re.compile(r"(rate|increase|delta|deriv|changes|resets)\w*\s*\(|:i?(rate|increase)", re.I)
 # A counter falls only at a reset: seldom, and far unless it is a sum of several.
 FEW, MOST_DIPS_A_RISE, MOST_FALLS_A_ROW = 2, 0.05, 0.1

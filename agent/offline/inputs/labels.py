@@ -84,6 +84,8 @@ def read_spans(path: Path, options: TableOptions) -> Array:
         rows: list[Row] = []
         while (chunk := lines.take())[1]:
             rows += lines.rows(*chunk)
+    if not (rows := [row for row in rows if row[1] != ["```"]]):  # That ends what was pasted from a chat.
+        tell(f"{lines.name}: it lists no incident, so every row counts as normal")
     rows = _without_expected(rows, lines)
     edges = [_places(lines, edge) for edge in _EDGES]
     cells = [" ".join(row[p] for p in places if p < len(row)).strip() for _, row in rows for places in edges]

@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 from agent.sources.table.cells import is_number
 from agent.sources.table.layout import is_time_name
+from agent.sources.table.tags import HOST_WORDS
 from agent.sources.table.times import looks_like_date
+
+TERSE = 4  # Characters, as in "usr" and "writ".
 
 Cells = Sequence[str]
 
@@ -35,7 +38,8 @@ def find_header(rows: Sequence[Cells]) -> Header | None:
         return None
     words = {place for place, data in zip(filled, holds_data, strict=True) if not data}
     first = next((place for place in filled if place > header and place not in words), len(rows))
-    for upper in () if _says_it_has_names(rows[header]) else (header, header - 1):
+    uppers = [header] + [header - 1] * _needs_groups(rows[header])
+    for upper in () if _says_it_has_names(rows[header]) else uppers:
         if {upper, upper + 1} <= words and (names := _under_groups(rows[upper], rows[upper + 1])):
             return Header(header, first, names, True)
     return Header(header, first, list(rows[header]), False)
@@ -44,6 +48,16 @@ def find_header(rows: Sequence[Cells]) -> Header | None:
 def _says_it_has_names(row: Cells) -> bool:
     """In some headers each row's first cell says what the row holds."""
     return bool(re.fullmatch(r"(full )?(label|name)", row[0].strip(), re.I))
+
+
+def _needs_groups(row: Cells) -> bool:
+    """Names that speak for themselves stay as they are."""
+    names = [name for name in map(str.strip, row) if name and not is_time_name(name)]
+    return len(set(names)) < len(names) or all(len(name) <= TERSE for name in names)
+
+
+def _keeps_its_name(name: str) -> bool:
+    return is_time_name(name) or name.lower() in HOST_WORDS
 
 
 def _holds_data(row: Cells) -> bool:
@@ -66,6 +80,6 @@ def _under_groups(upper: Cells, lower: Cells) -> list[str] | None:
     if is_title or not spans or len(set(named)) < len(named):
         return None
     return [
-        next(filter(is_time_name, (below, above)), " ".join([group, below]) if below else above)
+        next(filter(_keeps_its_name, (below, above)), " ".join([group, below]) if below else above)
         for group, (above, below) in zip(groups, cells, strict=True)
     ]

@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from agent.sources.table.times import looks_like_date
+from agent.sources.table.times import GROUPED_UNIX, looks_like_date
 
 SEPARATORS = ";\t,|"  # A tie goes to the earlier, as ";" files hold decimal commas and padding tabs.
 HEAD_LINES = 100
 _TIME_NAME = re.compile(
     r"[#@_ ]*(time[ _]?stamp|date[ _/]?time|time|date|ts|ds|epoch)( ?[\[(].*[\])])?", re.I
 )
+_UNIX = re.compile(r"1[0-9]{9}([0-9]{3})*(\.[0-9]+)?")
 _TIME_WORD = re.compile(r"time|date|epoch|unix|clock|^ts?(_|$)|_at$", re.I)
 
 
@@ -53,7 +54,7 @@ def find_time_columns(names: Sequence[str], row: Sequence[str]) -> list[str]:
     cells = dict(zip(names, (cell.strip() for cell in row), strict=False))
     named = [name for name in names if is_time_name(name)]
     dated = [name for name, cell in cells.items() if looks_like_date(cell)]
-    unix = [name for name, cell in cells.items() if re.fullmatch(r"1[0-9]{9}([0-9]{3})*(\.[0-9]+)?", cell)]
+    unix = [name for name, cell in cells.items() if _UNIX.fullmatch(cell) or GROUPED_UNIX.fullmatch(cell)]
     ranked = [name for name in named if name in dated + unix] + dated
     ranked += [name for name in unix if name == names[0] and _TIME_WORD.search(name)] + named
     ranked += [name for name in unix if _TIME_WORD.search(name)]

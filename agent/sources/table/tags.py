@@ -9,7 +9,7 @@ from agent.frame import Array
 from agent.sources.table.cells import MAX_CELL_LENGTH, readings
 
 MAX_TEXTS = 20_000
-_HOSTS = ("host", "computer", "machine", "server", "node", "instance", "vm")  # The surest first.
+HOST_WORDS = ("host", "computer", "machine", "server", "node", "instance", "vm")  # The surest first.
 ID_NAME = re.compile(r"(.*[ _-]|item|metric|series|sensor|device|dev)?id", re.I)
 DEVICE_NAME = re.compile(
     r"(dev|device|disk|iface|interface|mount|mount[ _]?point|filesystem|cpu|core|series)([ _]?name)?", re.I
@@ -63,7 +63,7 @@ def may_name_series(name: str, cells: Sequence[str], times_repeat: bool) -> bool
 
 def find_host_column(samples: dict[str, Sequence[str]]) -> str | None:
     """By the columns' names and first cells. A number is a host only under a name that counts nothing."""
-    for word in _HOSTS:
+    for word in HOST_WORDS:
         for name, cells in samples.items():
             match = re.fullmatch(rf"[#_ ]*{word}([ _.-]?(name|id))?", name, re.I)
             if match and (match[1] or word == "host" or holds_text(cells)):

@@ -22,13 +22,15 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _COMPACT = re.compile(r"(20[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])(?:([0-2][0-9])([0-5][0-9])([0-5][0-9])?)?")
 _SPELLED = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(\d{1,4}|[a-z]{3,9})([-/. ]) ?(\d{1,2}|[a-z]{3,9})[-/., ] ?(\d{1,4})"
+    rf"(\d{{1,4}}|(?:{'|'.join(_MONTHS)})[a-z]*)"
+    r"([-/. ]) ?(\d{1,2}|[a-z]{3,9})[-/., ] ?(\d{1,4})"
     r"(?:(?:[t _:]|, | @ )(\d{1,2}):(\d\d)(?::(\d\d)([.,]\d{1,9})?)? ?([ap]m)?"
     r" ?(?:z|utc|gmt)?([-+]\d\d(?::?\d\d)?)?(?: utc)?)?",
     re.ASCII,
 )
 _ZONED = re.compile(rf"(.*:\d\d.*?) ?[ \[(](?![AP]M)({zones.NAME})[\])]?")
 _AS_DATE_PRINTS = re.compile(r"(\w{3} \w{3} \d\d?) (.*:.*) (\d{4})")  # Mon Feb 5 07:00:00 EST 2024
+GROUPED_UNIX = re.compile(r"1([,.' \xa0\u202f]\d{3}){3,4}")  # As a spreadsheet shows it.
 _YEARLESS = re.compile(r"(\d\d?)[-/.](\d\d?)\.? (\d\d:\d\d(?::\d\d)?)")
 
 
@@ -106,6 +108,8 @@ class TimeReader:
             return datetime.strptime(text, self.form)  # noqa: DTZ007 (made local afterwards)
         if self.form == "compact" and (match := _COMPACT.fullmatch(text)):
             return datetime(*map(int, match.groups("0")))  # type: ignore[arg-type]  # noqa: DTZ001
+        if GROUPED_UNIX.fullmatch(text):
+            text = re.sub(r"\D", "", text)
         if not text.strip("0123456789.,eE+") and text.count(".") < 2:
             number = float(text.replace(",", "."))
             if self.form == "excel":
