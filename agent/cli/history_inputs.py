@@ -48,6 +48,7 @@ class Inputs:
             arguments.host_column,
             tuple(arguments.series_column),
         )
+        self._counters: dict[str, bool] = {}
         labels = getattr(arguments, "labels", None)
         self.spans = read_spans(labels, self.table) if labels else None
 
@@ -111,7 +112,8 @@ class Inputs:
     def part(self, path: Path, labelled: bool = True) -> Part:
         """A file that goes with INPUT. One for training need not have the column of labels."""
         table = self.table if labelled else replace(self.table, is_for_training=True)
-        history = read_file(path, Reading(table, self.arguments.step, features=self.config.features))
+        reading = Reading(table, self.arguments.step, features=self.config.features, counters=self._counters)
+        history = self._noting_counters(read_file(path, reading))
         return Part(history, self.truth(history))
 
     def parts(self) -> Parts:
@@ -121,7 +123,7 @@ class Inputs:
         is_split = arguments.input and not (arguments.train or arguments.validation or arguments.test)
         if not is_split and sum(map(bool, given)) != 2:
             raise UserError("give INPUT to be split, or the parts: --train F --validation F [--test F]")
-        history = self.history() if arguments.input else None
+        history = self._noting_counters(self.history()) if arguments.input else None
         whole = [Part(history, self.truth(history))] if history else []
         if is_split:
             return split(whole[0], arguments.seed)
@@ -143,6 +145,7 @@ class Inputs:
         arguments, settings = self.arguments, fitting(self.config, history)
         state = initial_state(arguments.initial_state, settings, history) if arguments.initial_state else None
         if arguments.train:
+            self._noting_counters(history)
             normal = self.part(arguments.train, labelled=False).normal_rows()
             check_features(with_frozen(settings, False), normal, state)
             state = train(settings, normal, state)
@@ -150,6 +153,11 @@ class Inputs:
             settings = with_frozen(settings, True)
         check_features(settings, history, state)
         return begin(settings, history, state)
+
+    def _noting_counters(self, history: History) -> History:
+        """The files that are read after it must agree, or a level would be set against a rate."""
+        self._counters = self._counters | {name: name in history.counters for name in history.names}
+        return history
 
     def _time(self, option: str, default: float) -> float:
         if (text := getattr(self.arguments, option, None)) is None:

@@ -45,6 +45,8 @@ def test_a_rate_spans_missing_cells_and_skips_a_moments_zero(read):
     ("name", "levels"),
     [
         ("memory_total", np.full(ROWS, 8e9)),
+        ("swap_total", np.where(np.arange(ROWS) // 10 == 9, 0, 2e9)),
+        ("used/capacity_total", TOTALS),
         ("cpu_total", 40 * NOISE),
         ("errors_total", np.random.default_rng(0).poisson(0.1, ROWS)),
         ("increase(x_total[1d])", TOTALS),
@@ -61,6 +63,12 @@ def test_another_column_that_only_rises_stays_a_level_until_a_setting_says(read,
     told = cli("replay", "in.csv", "--config", "c.yaml").err
     assert "by their rates a second: used\n" in told
     assert "levels" not in told
+
+
+def test_a_file_for_training_is_read_as_the_input_is(cli, tmp_path):
+    (tmp_path / "quiet.csv").write_text(table(errors_total=np.full(ROWS, 1000)))
+    (tmp_path / "in.csv").write_text(table(errors_total=np.where(np.arange(ROWS) < 300, 1000, 0)))
+    assert "0 incident(s)" in cli("replay", "in.csv", "--train", "quiet.csv").out
 
 
 @pytest.mark.parametrize("form", ["table", "long table", "saved reply"])

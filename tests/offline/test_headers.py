@@ -23,6 +23,7 @@ HEADERS = {
     "a title": ("My server,,,,\ntime,a,b,c,d\n", PLAIN),
     "a title of two cells": ("Host,web-1,,,\ntime,a,b,c,d\n", PLAIN),
     "a title of four": ("Host:,web-1,,User:,root\ntime,a,b,c,d\n", PLAIN),
+    "a title of pairs": ("Host,web-1,By,bob\ntime,a,b,c,d\n", PLAIN),
     "units": ("time,a,b,c,d\n,%,%,B,B\n", PLAIN),
 }
 
@@ -56,6 +57,8 @@ def test_the_hosts_features_are_known_however_they_are_typed(read):
         ("time,x\n2024-07-05 17:30 IST,1", "Asia/Kolkata"),
         ("time,x\n2024-07-05 13:00 IST,1", "Europe/Dublin"),
         ("time,timezone,x\n2024-07-05 14:00,Europe/Rome,1", None),
+        ("time,tz,x\n2024-07-05T12:00:00Z,+02:00,1", None),
+        ("time,tz,x\n2024-07-05 21:00,local,1", "Asia/Tokyo"),
         ("Time (UTC),x\n2024-07-05 12:00,1", "Asia/Tokyo"),
         ("time_utc,x\n2024-07-05 12:00,1", "Asia/Tokyo"),
         ("Time (GMT+05:30),x\n2024-07-05 17:30,1", None),
@@ -73,6 +76,15 @@ def test_the_hosts_features_are_known_however_they_are_typed(read):
 )
 def test_a_zone_that_the_file_states_is_used(read, content, users):
     assert read(content, timezone=users)[1][0] == datetime(2024, 7, 5, 12, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("header", "name"), [("Time (PT)", "PT"), ("Time zone: Eastern Time\ntime", "Eastern Time")]
+)
+def test_an_unknown_zone_in_the_header_needs_the_users(read, header, name):
+    with pytest.raises(UserError, match=f"is in {name}, which is no known zone"):
+        read(f"{header},x\n2024-07-05 12:00,1", timezone=None)
+    assert read(f"{header},x\n2024-07-05 12:00,1")[0] == ("x",)
 
 
 def test_times_without_a_year_cross_new_year(read):

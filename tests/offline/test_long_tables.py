@@ -45,6 +45,8 @@ KINDS = {
     "a single metric": ("time,Metric Name,Value", ["a"], ["a"]),
     "a device": ("time,disk,reads", ["sda", "sdb"], ["sda:reads", "sdb:reads"]),
     "any other name": ("time,queue,depth", ["mail", "jobs"], ["mail:depth", "jobs:depth"]),
+    "small numbers": ("time,gpu,heat", ["0", "1"], ["gpu 0:heat", "gpu 1:heat"]),
+    "numbers and their sum": ("time,irq,n", ["all", "0", "1"], ["irq all:n", "irq 0:n", "irq 1:n"]),
     "numbers": ("time,itemid,value", ["7", "8"], ["itemid 7", "itemid 8"]),
     "a number and a name": ("time,id,what,unit,value", ["7,a,B", "8,b,s", "9,c,B"], ["a", "b", "c"]),
     "two columns": ("time,field,port,value", ["in,e0", "out,e0", "in,e1"], ["e0:in", "e0:out", "e1:in"]),
@@ -102,6 +104,8 @@ def test_uneven_times_that_the_series_share_stay_as_they_are(read):
         ("minute", lambda n, rng: f"m{n % 60}"),
         ("remark", lambda n, rng: f"run {n}"),
         ("device", lambda n, rng: "sda"),
+        ("disk", lambda n, rng: "sda" if n < 90 else "sdb"),
+        ("host", lambda n, rng: {7: "", 9: "Web"}.get(n, "web")),
     ],
 )
 def test_words_beside_a_wide_table_split_nothing(read, name, words):
@@ -113,8 +117,35 @@ def test_words_beside_a_wide_table_split_nothing(read, name, words):
 def test_options_overrule_what_is_found(read):
     rows = [(time, "xy"[n >= 100], VALUES[n, 0]) for n, time in enumerate(TIMES)]
     assert read(table("time,phase,a", rows), series_columns=("Phase",))[0] == ("x:a", "y:a")
-    assert read(table("time,device,a", rows), ignore=("device",))[0] == ("a",)
-    assert read(table("time,device,a", rows), ignore=("x:*",))[0] == ("y:a",)
+    assert read(table("time,instance,a", long_rows("xy")), series_columns=("instance",))[0] == ("x:a", "y:a")
+    assert read(table("time,device,a", long_rows("xy", (0, 30))), ignore=("device",))[0] == ("a",)
+    assert_wide(read(table("time,device,a", long_rows("xy", (0, 30))), ignore=("y:*",)), ["x:a"])
+
+
+def test_two_among_many_items_share_a_name(read):
+    rows = [(time, item, f"n{min(item, 198)}", item) for time in TIMES[:20] for item in range(200)]
+    assert read(table("time,itemid,name,value", rows))[2].tolist() == [list(range(200))] * 20
+
+
+def test_unlike_sections_that_use_one_name_keep_both(read):
+    first, second = (
+        table(f"time,interval,retrans,{own}", [(time, 60, value, 0, 0) for time in TIMES])
+        for own, value in (("a,b", 1), ("c,d", 2))
+    )
+    names, _, values = read(first + second)
+    assert dict(zip(names, values[0], strict=True)) == {"retrans": 1, "retrans (2)": 2} | dict.fromkeys(
+        "abcd", 0
+    )
+
+
+def test_one_column_holds_each_series_own_unit(read):
+    rows = [(time, *cells) for time in TIMES for cells in (("cpu", "50%"), ("used", "2 kB"))]
+    assert read(table("time,metric,value", rows))[2][0].tolist() == [0.5, 2000]
+
+
+def test_a_far_slower_series_is_told_of(read, capsys):
+    read(table("time,metric,value", [row for row in long_rows("ab") if row[1] == "a" or row[0] % 1200 == 0]))
+    assert "too slow for this step to be judged well: b;" in capsys.readouterr().err
 
 
 def test_a_time_is_labelled_if_any_of_its_rows_is(read, tmp_path):

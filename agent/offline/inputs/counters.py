@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent.features.built_in import resolve
-from agent.features.settings import FeatureSettings
+from agent.features.settings import split_name
 from agent.frame import Array, Counts, Frame, Mask
 from agent.offline.inputs.spool import Spool
 from agent.sources.prometheus.presets import HOST_FEATURES
 from agent.text import some_of
 
 _TOTAL = re.compile(r"\w(_total| total$|_bucket|_(seconds|bytes)_(count|sum))(?!\w)", re.I)
+# A capacity, a ratio or a difference.
+_LEVEL = re.compile(r"(mem|memory|ram|swap|disk|space|size)([_ ]bytes)?[_ ]total|/|\s-\s|(_total|\))-", re.I)
 _ALREADY_A_RATE = re.compile(r"(rate|increase|delta|deriv|changes|resets)\w*\s*\(|:i?(rate|increase)", re.I)
 # A counter falls only at a reset: seldom, and far unless it is a sum of several.
 FEW, MOST_DIPS_A_RISE, MOST_FALLS_A_ROW = 2, 0.05, 0.1
@@ -45,14 +46,14 @@ class Course(NamedTuple):
 def find_counters(
     spool: Spool,
     origins: Mapping[str, str],
-    features: Mapping[str, FeatureSettings],
+    said: Mapping[str, bool | None],
     note: Callable[[str], None],
 ) -> list[str]:
     """`origins` has each column's name, with the query behind it or that name again."""
-    said = {name: resolve(name, features).counter for name in origins}
-    unsaid = [name for name in origins if said[name] is None]
-    named = [name for name in unsaid if _is_named_so(origins[name], origins)]
-    others = [name for name in unsaid if name not in named and name not in HOST_FEATURES]
+    unsaid = [name for name in origins if said[name] is None and split_name(name)[1] not in HOST_FEATURES]
+    texts = set(origins.values())
+    named = [name for name in unsaid if _is_named_so(origins[name], texts)]
+    others = [name for name in unsaid if name not in named]
     counting = list(compress(named, _course(spool, named).counts_up))
     rising = list(compress(others, _course(spool, others, blocks=1).only_rises))  # Most are out at once.
     if counters := [name for name in origins if said[name] or name in counting]:
@@ -85,11 +86,13 @@ def with_rates(spool: Spool, columns: tuple[str, ...], counters: Sequence[str]) 
     return Spool(frames())
 
 
-def _is_named_so(origin: str, columns: Mapping[str, str]) -> bool:
+def _is_named_so(origin: str, others: set[str]) -> bool:
     # A summary has both a sum and a count, where a mere "thread_count" is a level.
     twins = {re.sub(r"_(sum|count)(?=\{|$)", ending, origin) for ending in ("_sum", "_count")}
-    is_of_summary = len(twins & columns.keys()) == 2
-    text = re.sub(r"\{.*?\}", "", origin)
+    is_of_summary = len(twins & others) == 2
+    text = re.sub(r"\{(.*?__name__=.(\w+))?.*?\}", r"\2", origin)
+    if _LEVEL.search(split_name(text)[1]):
+        return False
     return bool(is_of_summary or _TOTAL.search(text)) and not _ALREADY_A_RATE.search(text)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from agent.errors import UserError
 from agent.frame import Array, Frame, Mask
 from agent.offline.inputs.spool import Disorder, Spool
 from agent.schema import DAY, HOUR, MINUTE
+from agent.text import some_of
 
 STEP_ROWS = 20  # The step comes from the first rows alone, so that later rows change no earlier verdict.
 PACE_ROWS = 128
 MAX_CLASH_SHARE = 0.4
+SPARSE_SHARE = 0.15  # With values on fewer of its rows, a feature has no level for most of the time.
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class History:
     label: str | None
     timed: bool  # If not, rows are independent, and their times are just their numbers.
     step: float
+    counters: tuple[str, ...] = ()  # The columns that were turned into rates.
 
     def __len__(self) -> int:
         return self.spool.rows
@@ -74,6 +77,16 @@ def review_order(found: Disorder, source: str, note: Callable[[str], None]) -> N
         note(f"skipped {found.rewound:,} row(s) that go through a stretch again, as when a clock is set back")
     if found.repeats:
         note(f"skipped {found.repeats:,} row(s) that repeat a time, {found.clashes:,} with other values")
+
+
+def review_gaps(spool: Spool, names: tuple[str, ...], note: Callable[[str], None]) -> None:
+    is_known = ~np.isnan(next(spool.frames(names)).values)
+    is_scattered = np.diff(is_known, axis=0).sum(0) > np.maximum(is_known.sum(0), 4)  # Not merely late.
+    if sparse := list(compress(names, is_scattered & (is_known.mean(0) < SPARSE_SHARE))):
+        note(
+            f"too slow for this step to be judged well: {some_of(sparse)}; "
+            "judge them apart, with --ignore for the others"
+        )
 
 
 def review_pace(spool: Spool, step: float, note: Callable[[str], None], show: Callable[[float], str]) -> None:

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, TextIO
 import numpy as np
 
 from agent.errors import UserError
+from agent.features.built_in import resolve
 from agent.features.settings import FeatureSettings, split_name
 from agent.frame import Frame
 from agent.offline.inputs.counters import find_counters, with_rates
-from agent.offline.inputs.history import History, review_order, review_pace, usual_step
+from agent.offline.inputs.history import History, review_gaps, review_order, review_pace, usual_step
 from agent.offline.inputs.spool import Spool
 from agent.offline.inputs.table_file import TableFile
 from agent.offline.terminal import tell, with_progress
@@ -48,6 +49,7 @@ class Reading:
     start: float = -math.inf
     end: float = math.inf
     features: Mapping[str, FeatureSettings] = field(default_factory=dict)  # They say which are counters.
+    counters: Mapping[str, bool] = field(default_factory=dict)  # As a file that goes with this one was read.
 
 
 def read_file(path: Path, reading: Reading) -> History:
@@ -59,7 +61,7 @@ def read_hosts(path: Path, reading: Reading) -> dict[str | None, Callable[[], Hi
     """How to read each host that the file names, or else the whole of it, under None."""
     if not isinstance(found := _parsed(path, reading), TableFile):
         return {None: lambda: found}
-    if reading.table.host is not None or len(found.hosts) < 2 or not found.by_host[1]:
+    if reading.table.host is not None or len(found.hosts) < 2:
         return {(host := found.chosen_host()): partial(_of_table, found, host, reading)}
     return {host: partial(_of_table, found, host, reading) for host in found.by_host[1]}
 
@@ -179,9 +181,12 @@ def _history(source: str, spool: Spool, origins: Mapping[str, str], reading: Rea
         note(f"column {label!r} holds labels, and is no feature")
     if not timed:
         note("no time column (see --time-column, --step), so rows are independent and get no verdict")
-    elif counters := find_counters(spool, {name: origins[name] for name in names}, reading.features, note):
+        return History(source, spool, names, labels[0] if labels else None, timed, step)
+    review_gaps(spool, names, note)
+    said = {name: reading.counters.get(name, resolve(name, reading.features).counter) for name in names}
+    if counters := find_counters(spool, {name: origins[name] for name in names}, said, note):
         spool = with_rates(spool, columns, counters)
-    return History(source, spool, names, labels[0] if labels else None, timed, step)
+    return History(source, spool, names, labels[0] if labels else None, timed, step, tuple(counters))
 
 
 def _repeats_samples(history: History) -> bool:

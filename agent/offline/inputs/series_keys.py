@@ -13,7 +13,7 @@ from agent.schema import HOUR
 SAMPLE_ROWS = 20_000  # Twenty for each of the most series that a table may have.
 MOST_CANDIDATES, MOST_KEYS = 8, 3
 JITTER = 0.25
-ORDERLY_SHARE, LEAST_GAIN = 0.5, 0.01
+LEAST_ORDERLY, CLEAR_GAIN = 1 / 3, 0.1  # Shares of the rows.
 
 
 class Order(NamedTuple):
@@ -21,10 +21,11 @@ class Order(NamedTuple):
 
     orderly: float  # They keep their series' pace, or come at the next of the times that the series share.
     taking_turns: float  # They keep it while other rows come between, and oftener than a calendar's words.
+    clashing: float  # They repeat a time of their series.
 
-    @property
-    def score(self) -> float:
-        return self.orderly + self.taking_turns
+    def beats(self, other: "Order") -> bool:
+        gain = self.orderly + self.taking_turns - other.orderly - other.taking_turns
+        return self.orderly >= LEAST_ORDERLY and gain > (0 if self.clashing < other.clashing else CLEAR_GAIN)
 
 
 class Grid(NamedTuple):
@@ -53,15 +54,14 @@ def earliest(frames: Iterable[Frame]) -> tuple[Array, Array]:
 def find_keys(times: Array, codes: Array, likely: Sequence[int]) -> list[int]:
     """Among the columns of `codes`, of which the earlier are preferred. A `likely` one need only fit."""
     keys = list(likely)
-    if _order(times, codes[:, keys]).orderly < ORDERLY_SHARE * _order(times, codes[:, :0]).orderly:
+    if _order(times, codes[:, keys]).orderly < _order(times, codes[:, :0]).orderly / 2:
         keys = []
     others = [place for place in range(codes.shape[1]) if place not in keys and np.ptp(codes[:, place])]
-    best, best_score = keys, _order(times, codes[:, keys]).score
+    best, best_order = keys, _order(times, codes[:, keys])
     for count in range(1, MOST_KEYS + 1):
         for more in combinations(others[:MOST_CANDIDATES], count):
-            order = _order(times, codes[:, [*keys, *more]])
-            if order.orderly >= ORDERLY_SHARE and order.score > best_score + LEAST_GAIN:
-                best, best_score = [*keys, *more], order.score
+            if (order := _order(times, codes[:, [*keys, *more]])).beats(best_order):
+                best, best_order = [*keys, *more], order
     return best
 
 
@@ -96,4 +96,5 @@ def _order(times: Array, codes: Array) -> Order:
     is_steady = np.abs(np.diff(gaps, prepend=np.nan)) < JITTER * gaps
     is_next = follows & (np.diff(moments[by_series]) == 1)
     is_orderly = is_steady | (is_next & (sharers[moments[by_series]][1:] > 1))
-    return Order(is_orderly.sum() / len(times), (is_steady & ~is_next & (gaps < HOUR)).sum() / len(times))
+    counts = is_orderly.sum(), (is_steady & ~is_next & (gaps < HOUR)).sum(), (gaps == 0).sum()
+    return Order(*(count / len(times) for count in counts))

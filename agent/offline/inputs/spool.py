@@ -43,7 +43,7 @@ class Spool:
         self._blocks: list[tuple[int, int, int]] = []  # Offset, rows and layout.
         self.rows = self._backward_steps = 0
         self.first = self.last = -math.inf
-        self._is_ordered, self.disorder = True, Disorder()
+        self.is_ordered, self.disorder = True, Disorder()
         layouts: dict[Layout, int] = {}
         for frame in filter(len, frames):
             values = np.where(np.isfinite(frame.values), frame.values, np.nan)
@@ -68,7 +68,7 @@ class Spool:
         return (with_columns(block, names) for block in self.blocks())
 
     def in_time_order(self) -> "Spool":
-        if self._is_ordered:
+        if self.is_ordered:
             return self
         is_newest_first = 2 * self._backward_steps > self.rows
         odd_steps = self.rows - 1 - self._backward_steps if is_newest_first else self._backward_steps
@@ -88,7 +88,7 @@ class Spool:
 
     def _append(self, times: Array, values: Array, layout: int) -> None:
         steps = np.diff(times, prepend=self.last)
-        self._is_ordered &= bool((steps > 0).all())
+        self.is_ordered &= bool((steps > 0).all())
         self._backward_steps += int((steps < 0).sum())
         self.first, self.last = self.first if self.rows else float(times[0]), float(times[-1])
         self.rows += len(times)

@@ -25,7 +25,10 @@ class TableFile:
         self._tags = table.tags.get(table.host_column or "")
         if self._tags and self._tags.is_overfull:
             raise self._error(f"{table.host_column!r} has over {MAX_TEXTS:,} hosts, or a very long name")
-        self.hosts = [name or NO_NAME for name in self._tags.codes] if self._tags and self._numeric else []
+        named = list(self._tags.codes) if self._tags and self._numeric and spool.rows else []
+        if len({name.casefold() for name in named if name}) == 1:  # In other spellings, or left blank.
+            named = [max(named, key=bool)]
+        self.hosts = [name or NO_NAME for name in named]
         if len(self.hosts) > 1 and not table.time_names:
             raise self._error("it has several hosts, but no time column (see --time-column)")
 

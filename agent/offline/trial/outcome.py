@@ -77,7 +77,7 @@ def judged(
     if incident := pipeline.open_incident:
         outcome.conclude(incident, calls.get(incident.number))
     if not (was_ready or outcome.calls):
-        raise UserError("no verdict: its history ends before the warm-up does")
+        raise UserError("no verdict: its values end before the warm-up does")
     outcome.running_out = tuple(harm for harm in judgement.verdict.harms[-1] if harm.kind == "exhaustion")
     outcome.close_ups = _worst_of_each_trouble(close_ups.worst(), outcome.calls)
     return outcome

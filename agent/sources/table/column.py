@@ -27,6 +27,7 @@ class Column:
     def __init__(self, mark: Mark | None, points_may_group: bool, holds_labels: bool) -> None:
         self.mark, self.points_may_group, self.holds_labels = mark, points_may_group, holds_labels
         self.units: set[str] = set()
+        self.may_mix = False  # Units, as a long table's one column for all series does.
         self.numbers = self.unreadable = 0
         self.first_unreadable = (0, "")  # Its line and text.
 
@@ -36,14 +37,16 @@ class Column:
         return self._trusts_points and self.units <= {""} and self.unreadable <= self.numbers
 
     @property
-    def example(self) -> str:
-        """Of the cells that are no numbers."""
-        line, text = self.first_unreadable
-        return f"{text[:40]!r} on line {line}"
+    def is_text(self) -> bool:
+        return self.unreadable >= max(self.numbers, 1)
 
-    @property
-    def why_skipped(self) -> str:
-        return f"it holds text, such as {self.example}"
+    def remark(self, name: str) -> str:
+        """On the cells that are no numbers."""
+        line, text = self.first_unreadable
+        example = f"such as {text[:40]!r} on line {line}"
+        if self.is_text:
+            return f"skipped column {name!r}: it holds text, {example}"
+        return f"{name!r}: {self.unreadable:,} cell(s) count as missing, {example}"
 
     @property
     def _trusts_points(self) -> bool:
@@ -88,7 +91,7 @@ class Column:
                 "may hold a decimal mark or group thousands: give --decimal point or comma", index
             )
         value = values[mark] if mark in values else next(iter(values.values()))
-        if unit not in self.units and abs(value) > 0:
+        if unit not in self.units and abs(value) > 0 and not self.may_mix:
             self.units.add(unit)
             # A bare number beside bytes is bytes, but beside "5%" or "5 ms" its scale is anyone's guess.
             if len(self.units - {""}) > 1 or ("" in self.units and self.units & {"%", "s"}):

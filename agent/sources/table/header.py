@@ -74,8 +74,9 @@ def _under_groups(upper: Cells, lower: Cells) -> list[str] | None:
         groups.append(above or "".join(groups[-1:]))
     pairs = [(group, below) for group, (_, below) in zip(groups, cells, strict=True)]
     named = [pair for pair in pairs if pair[1] and not any(map(is_time_name, pair))]
-    # A title has no second group, or none that spans. A row of units repeats within a group.
-    spans = any(left[0] == right[0] != "" for left, right in pairwise(named))
+    # Over distinct names, one spanning cell is only a title's last. A row of units repeats within a group.
+    spanning = {left[0] for left, right in pairwise(named) if left[0] == right[0] != ""}
+    spans = len(spanning) > (len({below for _, below in named}) == len(named))
     is_title = len({group for group, _ in named if group}) < 2 or any(group.endswith(":") for group in groups)
     if is_title or not spans or len(set(named)) < len(named):
         return None

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from agent.sources.table.times import GROUPED_UNIX, looks_like_date
+from agent.sources.table.zones import NAME as ZONE_NAME
 
 SEPARATORS = ";\t,|"  # A tie goes to the earlier, as ";" files hold decimal commas and padding tabs.
 HEAD_LINES = 100
@@ -15,6 +16,8 @@ _TIME_NAME = re.compile(
     r"[#@_ ]*(time[ _]?stamp|date[ _/]?time|time|date|ts|ds|epoch)( ?[\[(].*[\])])?", re.I
 )
 _UNIX = re.compile(r"1[0-9]{9}([0-9]{3})*(\.[0-9]+)?")
+_ZONE_COLUMN, _ZONE = re.compile(r"time[ _]?zone|tz", re.I), re.compile(rf"{ZONE_NAME}|[-+]\d\d:?\d\d")
+_WITHOUT_ZONE = re.compile(r"(^|[ T])\d\d?:[\d:.,]+( ?[ap]m)?$", re.I)
 _TIME_WORD = re.compile(r"time|date|epoch|unix|clock|^ts?(_|$)|_at$", re.I)
 
 
@@ -61,5 +64,6 @@ def find_time_columns(names: Sequence[str], row: Sequence[str]) -> list[str]:
     of_day = [name for name, cell in cells.items() if re.match(r"[0-9]{1,2}:[0-9]{2}", cell)]
     if not (ranked and ranked[0] in dated):
         return ranked[:1]
-    zones = [name for name in names if re.fullmatch(r"time[ _]?zone|tz", name, re.I)]
-    return ranked[:1] + (of_day[:1] if ":" not in cells[ranked[0]] else []) + zones[:1]
+    found = ranked[:1] + (of_day[:1] if ":" not in cells[ranked[0]] else [])
+    zones = [name for name, cell in cells.items() if _ZONE_COLUMN.fullmatch(name) and _ZONE.fullmatch(cell)]
+    return found + (zones[:1] if _WITHOUT_ZONE.search(cells[found[-1]]) else [])

@@ -50,7 +50,8 @@ class Lines:
     def heading(self, places: list[int]) -> str:
         """All that the header says of these columns of times, a title's line about the zone included."""
         cells = [row[p] for row in (self.header, *self.below_header) for p in places if p < len(row)]
-        zones = re.findall(r"(?i)time[ _]?zone\W+(\S+)", " ".join(self.titles))
+        zones = [f"[{zone}]" for zone in re.findall(r"(?i)time[ _]?zone\W+(.+)", "\n".join(self.titles))]
+        zones = ["time zone", *zones] if zones else []
         return " ".join([*cells, *zones]).strip()
 
     def error(self, line: int, cause: str) -> UserError:

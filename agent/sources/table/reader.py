@@ -13,9 +13,17 @@ from agent.sources.table.column import CellError, Column
 from agent.sources.table.layout import HEAD_LINES, column_names, find_time_columns
 from agent.sources.table.lines import MAX_COLUMNS, Lines, Row
 from agent.sources.table.options import TableOptions, find_column
-from agent.sources.table.tags import Tags, find_host_column, holds_text, may_name_series
+from agent.sources.table.tags import (
+    METRIC_NAME,
+    VALUE_NAME,
+    Tags,
+    find_host_column,
+    holds_text,
+    may_name_series,
+)
 from agent.sources.table.times import TimeError, TimeReader
 
+TITLE_ROWS = 6
 MAX_BAD_SHARE = 0.2  # With more rows than this unreadable, the file is misunderstood, not blemished.
 
 Cells = dict[int, Sequence[str]]  # Whole columns, by their place.
@@ -39,6 +47,7 @@ class Table:
         names = column_names(lines.header)
         if options.time_column is None:
             self.time_names = find_time_columns(names, lines.sample[0] if lines.sample else [])
+            self.time_names[1:] = [name for name in self.time_names[1:] if not options.ignores(name)]
         else:
             timed = options.time_column.lower() != "none"
             self.time_names = [find_column(options.time_column, names, lines.name)] if timed else []
@@ -87,15 +96,10 @@ class Table:
                 and (column.numbers or self.options.label_column)
             ):
                 raise self.lines.error(line, f"{text[:40]!r} in {name!r} is no label; use 0 and 1")
-            if column.unreadable and column.unreadable >= column.numbers:
-                if name not in self.tags:  # Those may yet turn out to name the series.
-                    self.note(f"skipped column {name!r}: {column.why_skipped}")
-                continue
-            if column.unreadable:
-                self.note(
-                    f"{name!r}: {column.unreadable:,} cell(s) count as missing, such as {column.example}"
-                )
-            numeric.append(name)
+            if column.unreadable and name not in self.tags:  # Those may yet turn out to name the series.
+                self.note(column.remark(name))
+            if not column.is_text:
+                numeric.append(name)
         if empty := [name for name in numeric if not (self.columns[name].numbers or name in self.tags)]:
             self.note(f"no values in {', '.join(empty)}")
         return numeric if set(numeric) - {*empty, *self.labels} else []
@@ -119,6 +123,9 @@ class Table:
             if place in self._places and name not in self.columns:
                 mark = self.options.decimal or marks[place] or usual
                 self.columns[name] = Column(mark, self.lines.separator == ";", name in self.labels)
+                self.columns[name].may_mix = bool(VALUE_NAME.fullmatch(name)) and any(
+                    map(METRIC_NAME.fullmatch, names)
+                )
             elif not name and place not in self._time_places and "".join(cells[place]).strip():
                 self.note(f"skipped column {place + 1}: it has no name")
         self._choose_tags(cells)
@@ -130,7 +137,9 @@ class Table:
         stamps = list(zip(*(cells[place] for place in self._time_places), strict=False))
         times_repeat = len(set(stamps)) < len(stamps)
         if self.is_timed:
-            self.host_column = self.host_column or find_host_column(samples)
+            self.host_column = self.host_column or find_host_column(
+                {name: sample for name, sample in samples.items() if name not in self.series_columns}
+            )
         for name, sample in samples.items():
             is_text, is_chosen = holds_text(sample), name in (self.host_column, *self.series_columns)
             if is_text or is_chosen or may_name_series(name, sample, times_repeat):
@@ -174,8 +183,13 @@ class Table:
             if self._is_header(row):  # Files were joined, or a recording's columns changed.
                 yield from self._frame_of_rows(kept)
                 kept = []
+                self.clock.begin_again([cell for _, title in rows[:after][-TITLE_ROWS:] for cell in title])
                 header = self.lines.header if row == self.lines.header_row else row
                 self._adopt_header(line, header, [cells for _, cells in rows[after : after + HEAD_LINES]])
+            elif (
+                self.header[-1].endswith("*") and len(row) > width
+            ):  # sadf's total, and then each CPU's part.
+                kept.append((line, row[:width]))
             elif "".join(row[width:]).strip() or any(self.header[len(row) :]):
                 self._skip(line, f"without the header's {width} cells")
             else:

@@ -9,17 +9,20 @@ from agent.frame import Array
 from agent.sources.table.cells import MAX_CELL_LENGTH, readings
 
 MAX_TEXTS = 20_000
-HOST_WORDS = ("host", "computer", "machine", "server", "node", "instance", "vm")  # The surest first.
+HOST_WORDS = ("host", "fqdn", "computer", "machine", "server", "node", "instance", "vm")  # The surest first.
 ID_NAME = re.compile(r"(.*[ _-]|item|metric|series|sensor|device|dev)?id", re.I)
 DEVICE_NAME = re.compile(
-    r"(dev|device|disk|iface|interface|mount|mount[ _]?point|filesystem|cpu|core|series)([ _]?name)?", re.I
+    r"(dev(ice)?|disk|iface|interface|mount([ _]?point)?|filesystem|cpu|core|gpu|index|series)([ _]?name)?",
+    re.I,
 )
+VALUE_NAME = re.compile(r"_?val(ue)?s?|reading", re.I)
 METRIC_NAME = re.compile(r"_*(metric|measurement|field|item|counter|key|variable|name)([ _]?name)?_*", re.I)
 
 
 class Tags:
     def __init__(self, name: str, is_text: bool) -> None:
-        self.column, self.is_text = tag_column(name), is_text
+        self.column = " " + name  # No column of a file is named so, as their names are stripped.
+        self.is_text = is_text
         self.codes: dict[str, int] = {}
         self._texts: list[str] = []
         self.is_overfull = False  # Then they are remarks, not names.
@@ -41,31 +44,28 @@ class Tags:
         return self._texts[int(code)]
 
 
-def tag_column(name: str) -> str:
-    """No column of a file is named so, as their names are stripped."""
-    return " " + name
-
-
 def holds_text(cells: Sequence[str]) -> bool:
     meanings = [readings(cell)[0] for cell in cells if cell.strip()]
     return 2 * meanings.count({}) > len(meanings)
 
 
 def may_name_series(name: str, cells: Sequence[str], times_repeat: bool) -> bool:
-    """Of a column that shows no text in these first cells. Items and CPUs go by numbers."""
+    """Of a column that shows no text in these first cells. Items and CPUs go by numbers, beside "all"."""
     if not "".join(cells).strip():
         return bool(DEVICE_NAME.fullmatch(name) or METRIC_NAME.fullmatch(name) or ID_NAME.fullmatch(name))
     is_likely = (
-        times_repeat or ID_NAME.fullmatch(name) or (DEVICE_NAME.fullmatch(name) and len(set(cells)) == 1)
+        times_repeat
+        or ID_NAME.fullmatch(name)
+        or (DEVICE_NAME.fullmatch(name) and 2 * len(set(cells)) <= len(cells))
     )
-    return bool(is_likely) and all(re.fullmatch(r" *-?\d{1,18} *", cell) for cell in cells)
+    return bool(is_likely) and all(re.fullmatch(r" *(-?\d{1,18}|[A-Za-z]+) *", cell) for cell in cells)
 
 
 def find_host_column(samples: dict[str, Sequence[str]]) -> str | None:
     """By the columns' names and first cells. A number is a host only under a name that counts nothing."""
     for word in HOST_WORDS:
         for name, cells in samples.items():
-            match = re.fullmatch(rf"[#_ ]*{word}([ _.-]?(name|id))?", name, re.I)
-            if match and (match[1] or word == "host" or holds_text(cells)):
+            match = re.fullmatch(rf"([#_ ]*|\w+\.){word}([ _.-]?(name|id))?", name, re.I)
+            if match and (match[2] or word == "host" or holds_text(cells)):
                 return name
     return None

@@ -82,6 +82,11 @@ class TimeReader:
             times = np.array([self._read_at(index, cell) for index, cell in enumerate(cells)])
         return np.where((times >= 0) & (times <= LATEST), times, np.nan)
 
+    def begin_again(self, titles: Sequence[str]) -> None:
+        """Another run was appended to the file, perhaps under a date of its own."""
+        if self._near and any(map(looks_like_date, titles)):
+            self._titles, self._near = titles, None
+
     def _from_unix(self, numbers: Array) -> Array:
         if self.form in UNIX_UNITS:
             return numbers / UNIX_UNITS[self.form]

@@ -23,14 +23,26 @@ def stated_in(heading: str, year: int, users: ZoneInfo | None) -> tzinfo | None:
     if match := _PERFMON.search(heading):
         return timezone(-timedelta(minutes=int(match[1])))
     if not (match := _IN_HEADING.search(heading)):
-        return None
+        return _unknown(heading, users)
     name, sign, hours, minutes = match.groups("")
     if sign:
         return timezone(int(sign + "1") * timedelta(hours=int(hours), minutes=int(minutes or 0)))
     name = name if "/" in name else name.upper()
     if users and name in _abbreviations(users, year):
         return users
-    return named(name, year, users) if name in _everywhere(year) or name in _places() else None
+    return (
+        named(name, year, users)
+        if name in _everywhere(year) or name in _places()
+        else _unknown(heading, users)
+    )
+
+
+def _unknown(heading: str, users: ZoneInfo | None) -> tzinfo | None:
+    if not users and (match := re.search(r"time zone \[(.+?)\]|[\[(]([A-Z]{1,3}T)[\])]", heading)):
+        raise ZoneError(
+            f"is in {match[1] or match[2]}, which is no known zone: name the place with --timezone"
+        )
+    return None
 
 
 @lru_cache(maxsize=64)
