@@ -145,7 +145,9 @@ def fleet_hosts():
         return f"max by (peer_group, peer_instance{labels}) (hostsigma_fleet_host_{name})"
 
     tier = " + ".join(each(flag) for flag in ("anomaly", "warning", "critical"))
-    troubles = f"{each('trouble_rank', ', trouble')} * 0 + on (peer_group, peer_instance) group_left ({tier})"
+    troubles = (
+        f"{each('trouble_rank', ', trouble')} * 0 + on (peer_group, peer_instance) group_left () ({tier})"
+    )
     return [
         number("Judged", f"sum({each('ready')})", "green"),
         number("Anomalous", f"sum({each('anomaly')})", "purple"),

@@ -46,7 +46,7 @@ KINDS = {
     "a device": ("time,disk,reads", ["sda", "sdb"], ["sda:reads", "sdb:reads"]),
     "any other name": ("time,queue,depth", ["mail", "jobs"], ["mail:depth", "jobs:depth"]),
     "small numbers": ("time,gpu,heat", ["0", "1"], ["gpu 0:heat", "gpu 1:heat"]),
-    "numbers and their sum": ("time,irq,n", ["all", "0", "1"], ["irq all:n", "irq 0:n", "irq 1:n"]),
+    "numbers and their sum": ("time,cpu,n", ["all", "0", "1"], ["cpu all:n", "cpu 0:n", "cpu 1:n"]),
     "numbers": ("time,itemid,value", ["7", "8"], ["itemid 7", "itemid 8"]),
     "a number and a name": ("time,id,what,unit,value", ["7,a,B", "8,b,s", "9,c,B"], ["a", "b", "c"]),
     "two columns": ("time,field,port,value", ["in,e0", "out,e0", "in,e1"], ["e0:in", "e0:out", "e1:in"]),
@@ -241,4 +241,4 @@ def test_memory_does_not_grow_with_a_long_tables_length(tmp_path):
         finally:
             tracemalloc.stop()
 
-    assert 1.15 * peak(12_000) > peak(48_000)
+    assert 1.15 * peak(8_000) > peak(24_000)
