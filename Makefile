@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$(file <.python-version) || echo python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 SYSTEMD_SANDBOX ?= systemd-sandbox

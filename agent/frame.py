@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,6 @@ Mask = NDArray[np.bool_]
 Counts = NDArray[np.int64]
 Singles = NDArray[np.float32]  # For the large tables, of which a fleet keeps one for each host.
 LARGEST_SINGLE = 1e38
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +25,7 @@ class Frame:
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, rows: slice | Mask | Counts) -> "Frame":
+    def __getitem__(self, rows: slice | Mask | Counts) -> Frame:
         return Frame(self.times[rows], self.values[rows], self.names)
 
 
@@ -59,7 +58,7 @@ class Samples(Rows):
         return (expected < self.low) | (expected > self.high)
 
 
-def joined(parts: Sequence[T]) -> T:
+def joined[T](parts: Sequence[T]) -> T:
     """Consecutive pieces as one: arrays, lists, and dataclasses of them."""
     whole: Any = parts[0]
     if len(parts) == 1 or whole is None:

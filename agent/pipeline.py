@@ -47,7 +47,7 @@ class PipelineSettings:
         try:
             if self.timezone is not None:
                 ZoneInfo(self.timezone)
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise SettingError("not a time zone such as Europe/Berlin or UTC", "timezone") from None
         for name, text in self.derived.items():
             try:
@@ -77,12 +77,12 @@ class State:
     def suits(self, step: float) -> bool:
         return abs(self.step - step) <= STEP_TOLERANCE * step
 
-    def as_of_long_ago(self) -> "State":
+    def as_of_long_ago(self) -> State:
         """For a host that has lived on without it: what was going on then is over, as after any long gap."""
         times = {key: time - WEEK for key, time in self.arrays.items() if key.endswith(".last_time")}
         return replace(self, arrays={**self.arrays, **times})
 
-    def has_place_for(self, other: "State") -> bool:
+    def has_place_for(self, other: State) -> bool:
         """Whether it has all the features and parts of the other, so that adopting that loses nothing."""
         return other.features.items() <= self.features.items() and other.arrays.keys() <= self.arrays.keys()
 

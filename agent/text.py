@@ -58,4 +58,7 @@ def zoned_time(seconds: float, zone: str | None = None) -> str:
 def aligned(rows: Sequence[Sequence[str]], justify: Callable[[str, int], str] = str.ljust) -> list[str]:
     """A line for each row. The first column goes to the left, and the others as `justify` says."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join([row[0].ljust(widths[0]), *map(justify, row[1:], widths[1:])]).rstrip() for row in rows]
+    return [
+        "  ".join([row[0].ljust(widths[0]), *map(justify, row[1:], widths[1:], strict=True)]).rstrip()
+        for row in rows
+    ]

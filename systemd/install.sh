@@ -19,7 +19,7 @@ usage: install.sh [--wheels DIR] [--python PYTHON] [--listen HOST:PORT] [--model
        install.sh --remove [--purge]
 
   --wheels DIR        install from a folder of wheels, with no network (default: from this checkout)
-  --python PYTHON     Python 3.11 or later, outside any home folder (default: python3)
+  --python PYTHON     Python 3.14 or later, outside any home folder (default: python3)
   --listen HOST:PORT  override the config's address; '' leaves it to the config again
   --models            also install scikit-learn, which the model rules need
   --remove            stop and remove the service, keeping its config and what it has learned
@@ -74,11 +74,11 @@ prepare_release() {
   # shellcheck source=/dev/null
   [[ ! $previous ]] || source "$previous/choices"
   python=${python-$last_python} listen=${listen-$last_listen} extras=${extras-$last_extras}
-  "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
-    fail "$python is not Python 3.11 or later; choose one with --python"
+  "$python" -c 'import sys; sys.exit(sys.version_info < (3, 14))' ||
+    fail "$python is not Python 3.14 or later; choose one with --python"
   python=$(command -v "$python")
   python=$(realpath --no-symlinks "$python")
-  "$python" -m venv "$release" || fail "$python cannot make a virtual environment; Debian needs python3-venv"
+  "$python" -m venv "$release" || fail "$python cannot make a virtual environment; install its venv package"
 
   if [[ ! $wheels ]]; then
     local checkout
@@ -106,7 +106,7 @@ fill_release() {
 # Whatever can be found out while the old version still runs.
 check_release() {
   "$release/bin/python" -c 'import numpy' ||
-    fail "numpy does not run on this CPU; from 2.4 it needs x86-64-v2, so use Python 3.11 to 3.14, which get an earlier one"
+    fail "numpy does not run on this CPU; from 2.4 it needs x86-64-v2, so use Python 3.14, which gets an earlier one"
   local unprivileged=(systemd-run --quiet --wait --collect --property DynamicUser=yes)
   "${unprivileged[@]}" "$release/bin/hostsigma" --version ||
     fail "a service without root cannot run $python; choose one outside /root and /home with --python"

@@ -65,7 +65,7 @@ class Ledger:
             and np.isfinite(self.table[:, self._blank == 0]).all()
         )
 
-    def copy(self) -> "Ledger":
+    def copy(self) -> Ledger:
         """It shares the arrays, which are never changed in place."""
         return Ledger(self.keys, self.spans, self.table)
 

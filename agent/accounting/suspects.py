@@ -29,7 +29,7 @@ def family_of(service: str) -> str:
 
 def suspects_of(names: Sequence[str], changes: Array, levels: Array, whole: float) -> list[Suspect]:
     """The largest first, or none if they do not explain `whole`."""
-    each = list(map(Suspect, names, changes.tolist(), levels.tolist()))
+    each = list(map(Suspect, names, changes.tolist(), levels.tolist(), strict=True))
     return _explaining(each, whole) or _explaining(_in_families(each), whole)
 
 

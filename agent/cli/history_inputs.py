@@ -85,7 +85,7 @@ class Inputs:
             )
         return Reading(self.table, arguments.step, start, end, self.config.features)
 
-    def server(self) -> "PrometheusSettings":
+    def server(self) -> PrometheusSettings:
         from agent.sources.prometheus.client import PrometheusSettings
 
         arguments = self.arguments

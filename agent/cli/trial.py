@@ -87,8 +87,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _survey(
-    inputs: "Inputs", reading: "Reading", turns: "Turns", notes: list[str]
-) -> "tuple[list[Candidate], list[Alert] | None]":
+    inputs: Inputs, reading: Reading, turns: Turns, notes: list[str]
+) -> tuple[list[Candidate], list[Alert] | None]:
     """The hosts, and the alerts that fired for them if that is known."""
     from agent.offline.terminal import collected_notes
     from agent.offline.trial.alerts import fired
@@ -108,7 +108,7 @@ def _survey(
         return candidates, None
 
 
-def _judge(inputs: "Inputs", candidate: "Candidate") -> "Outcome":
+def _judge(inputs: Inputs, candidate: Candidate) -> Outcome:
     from agent.offline.replay.output import VerdictWriter
     from agent.offline.training import learned
     from agent.offline.trial.outcome import judged

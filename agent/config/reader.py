@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, fields, is_dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 import yaml
 
@@ -16,17 +16,16 @@ MAX_BYTES = 256 * 1024
 MAX_DEPTH = 16
 MAX_VALUES = 50_000  # Counted with aliases expanded.
 
-Settings = TypeVar("Settings")
 Key = tuple[str, ...]
 Entries = dict[str, tuple[yaml.Node, yaml.Node]]  # The nodes of each key and of its value.
 
 
-def load(path: Path | None, kind: type[Settings]) -> Settings:
+def load[Settings](path: Path | None, kind: type[Settings]) -> Settings:
     """Without a path, the defaults. Paths in the file may start with $VARIABLE or be relative to it."""
     return _parse(path, _read(path), kind) if path else kind()
 
 
-class ConfigFile(Generic[Settings]):
+class ConfigFile[Settings]:
     """The config of a service, which reads it again at each reload."""
 
     def __init__(self, path: Path | None, kind: type[Settings]) -> None:
@@ -58,7 +57,7 @@ def _read(path: Path) -> bytes:
     return content
 
 
-def _parse(path: Path, content: bytes, kind: type[Settings]) -> Settings:
+def _parse[Settings](path: Path, content: bytes, kind: type[Settings]) -> Settings:
     root = _compose(path, content)
     return _Reader(path, kind).read(root, kind, (), None) if root else kind()
 
@@ -74,7 +73,7 @@ def _compose(path: Path, content: bytes) -> yaml.Node | None:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ConfigError(f"{path}:{line}: not valid YAML: {_syntax_cause(error, content)}") from None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ConfigError(f"{path}: not valid YAML: an escape or a directive is out of range") from None
     except yaml.reader.ReaderError as error:
         raise ConfigError(f"{path}: not UTF-8 text: {error.reason} at position {error.position}") from None

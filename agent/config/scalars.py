@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections.abc import Iterable
-from types import NoneType, UnionType
+from types import NoneType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from agent.durations import format_duration, parse_duration
@@ -14,7 +14,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 
 def unwrap(hint: Any) -> tuple[Any, tuple[Any, ...], bool]:
     """A hint's bare type, its annotations, and whether it may be None."""
-    optional = get_origin(hint) in (Union, UnionType)
+    optional = get_origin(hint) is Union
     if optional:
         (hint,) = (choice for choice in get_args(hint) if choice is not NoneType)
     bare, *marks = get_args(hint) if get_origin(hint) is Annotated else (hint,)

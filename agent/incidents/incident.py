@@ -141,7 +141,7 @@ class Incident:
         }
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Incident":
+    def from_json(cls, fields: dict[str, Any]) -> Incident:
         nested = {
             "rules": tuple(fields["rules"]),
             "others": tuple(fields.get("others", ())),

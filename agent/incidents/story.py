@@ -39,7 +39,7 @@ class Story:
             )
         return sorted(moments, key=lambda moment: moment.time)
 
-    def after(self, event: Event) -> "Story":
+    def after(self, event: Event) -> Story:
         story = replace(self, incident=event.incident)
         if event.kind == "closed":  # That is in the incident.
             return story
@@ -47,7 +47,7 @@ class Story:
         text = f"the incident {event.headline}: {event.incident.explain(event.feature, most=1)}"
         return story.with_news(Moment(event.time, text, tier))
 
-    def with_news(self, moment: Moment) -> "Story":
+    def with_news(self, moment: Moment) -> Story:
         news = (*self.news, moment)
         return replace(self, news=news[:FIRST_NEWS] + news[FIRST_NEWS:][-LAST_NEWS:])
 
@@ -55,7 +55,7 @@ class Story:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Story":
+    def from_json(cls, fields: dict[str, Any]) -> Story:
         def moments(items: Iterable[dict[str, Any]]) -> tuple[Moment, ...]:
             return tuple(Moment(**item) for item in items)
 

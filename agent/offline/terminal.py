@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 from agent.frame import Frame
 from agent.incidents.harm import roughly
@@ -14,7 +13,6 @@ from agent.text import printable
 QUIET_SECONDS = 2  # Shorter jobs show no progress.
 BAR_WIDTH = 24
 
-T = TypeVar("T")
 _notes = ContextVar[list[str] | None]("notes", default=None)
 
 
@@ -42,7 +40,7 @@ def with_progress(frames: Iterable[Frame], verb: str, total: int | None = None) 
     return _showing(frames, len, describe)
 
 
-def with_progress_bar(items: Iterable[T], total: int, noun: str) -> Iterator[T]:
+def with_progress_bar[T](items: Iterable[T], total: int, noun: str) -> Iterator[T]:
     started = time.monotonic()
 
     def describe(done: int) -> str:
@@ -52,7 +50,7 @@ def with_progress_bar(items: Iterable[T], total: int, noun: str) -> Iterator[T]:
     return _showing(items, lambda _: 1, describe)
 
 
-def _showing(items: Iterable[T], size: Callable[[T], int], describe: Callable[[int], str]) -> Iterator[T]:
+def _showing[T](items: Iterable[T], size: Callable[[T], int], describe: Callable[[int], str]) -> Iterator[T]:
     """On a terminal one line that is rewritten, and in a log a line now and then."""
     is_shown = _notes.get() is None
     live = is_shown and sys.stderr.isatty()

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from agent.errors import UserError
 from agent.features.featureset import FeatureSet
@@ -16,22 +15,21 @@ from agent.rules.three_sigma import ThreeSigmaSettings
 from agent.store.checks import carrying_over, check_state
 from agent.store.state_file import load_state
 
-Settings = TypeVar("Settings", bound=PipelineSettings)
 ORDERLESS_RULES = (ThreeSigmaSettings, DensitySettings, ModelSettings)
 # Windows span minutes, so their size follows the rate. The live agent's most is 1,000 features at 50 ms.
 MAX_VALUES_A_SECOND, MAX_ROWS_A_SECOND = 20_000, 1000
 
 
-def with_rule(settings: Settings, rule: str, **keys: object) -> Settings:
+def with_rule[Settings: PipelineSettings](settings: Settings, rule: str, **keys: object) -> Settings:
     changed = replace(getattr(settings.rules, rule), **keys)
     return replace(settings, rules=replace(settings.rules, **{rule: changed}))
 
 
-def with_frozen(settings: Settings, frozen: bool) -> Settings:
+def with_frozen[Settings: PipelineSettings](settings: Settings, frozen: bool) -> Settings:
     return replace(settings, learning=replace(settings.learning, frozen=frozen))
 
 
-def fitting(settings: Settings, history: History) -> Settings:
+def fitting[Settings: PipelineSettings](settings: Settings, history: History) -> Settings:
     """For independent rows nothing persists or fades, and by default any deviation counts."""
     if history.timed:
         _check_rate(history)

@@ -135,7 +135,7 @@ class Plot:
         """The area between two curves, broken where they are unknown or time jumps."""
         cuts = np.flatnonzero(self._is_after_gap[1:] | (is_known[1:] != is_known[:-1])) + 1
         areas = []
-        for run in map(slice, [0, *cuts], [*cuts, len(low)]):
+        for run in map(slice, [0, *cuts], [*cuts, len(low)], strict=True):
             if is_known[run].any():
                 xs = self._xs[run]
                 there_and_back = np.concatenate([[xs, high[run]], [xs[::-1], low[run][::-1]]], axis=1)

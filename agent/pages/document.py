@@ -38,7 +38,12 @@ def served_page(
         script(type="module", src=f"{root}static/page.js"),
     ]
     home = a(href=root or "./")[img(src=f"{root}static/icon.svg", alt="Status", width=24, height=24)]
-    links = [" · ", a(href=f"{root}metrics")["metrics"], " · ", a(href=f"{root}api/status")["JSON"]]
+    links: list[Node] = [
+        " · ",
+        a(href=f"{root}metrics")["metrics"],
+        " · ",
+        a(href=f"{root}api/status")["JSON"],
+    ]
     return _page(
         tab,
         assets,

@@ -25,7 +25,7 @@ class Curves:
     @classmethod
     def of_samples(
         cls, frame: Frame, step: float, band: Sequence[Array], features: Mapping[str, FeatureSettings]
-    ) -> "Curves":
+    ) -> Curves:
         with np.errstate(over="ignore"):
             table = np.array([frame.values] * 3 + list(band), np.float32)
         table[np.isinf(table)] = np.nan
@@ -33,7 +33,7 @@ class Curves:
         return cls(frame.times, np.full(len(frame), step), frame.names, table)
 
     @classmethod
-    def of_means(cls, times: Array, seconds: Array, columns: Mapping[str, Table]) -> "Curves":
+    def of_means(cls, times: Array, seconds: Array, columns: Mapping[str, Table]) -> Curves:
         table = np.full((len(PLANES), len(times), len(columns)), np.nan, np.float32)
         for place, means in enumerate(columns.values()):
             table[:LOWER, :, place] = means
@@ -42,13 +42,13 @@ class Curves:
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, rows: slice | Mask) -> "Curves":
+    def __getitem__(self, rows: slice | Mask) -> Curves:
         return Curves(self.times[rows], self.seconds[rows], self.names, self.table[:, rows])
 
-    def between(self, start: float, end: float) -> "Curves":
+    def between(self, start: float, end: float) -> Curves:
         return self[np.searchsorted(self.times, start) : np.searchsorted(self.times, end, "right")]
 
-    def before(self, later: "Curves") -> "Curves":
+    def before(self, later: Curves) -> Curves:
         """What leads up to the other's first row. The row that reaches into it is cut short."""
         if not len(later):
             return self
@@ -61,7 +61,7 @@ class Curves:
         """PLANES × rows."""
         return self.table[:, :, self.names.index(name)]
 
-    def only(self, names: Iterable[str]) -> "Curves":
+    def only(self, names: Iterable[str]) -> Curves:
         """Those that it lacks are unknown throughout."""
         if (chosen := tuple(names)) == self.names:
             return self
@@ -86,7 +86,7 @@ class Curves:
                 (highest - lowest) / mean((self.table[UPPER] - self.table[LOWER]).astype(float)), 0
             )
 
-    def merged(self, groups: Array) -> "Curves":
+    def merged(self, groups: Array) -> Curves:
         """Neighbours with the same number become one row. A row with NaN stays by itself."""
         firsts = np.flatnonzero(np.diff(groups, prepend=np.nan) != 0)
         if len(firsts) == len(self):
@@ -102,7 +102,7 @@ class Curves:
         lasts = np.append(firsts[1:], len(self)) - 1
         return Curves(self.times[lasts], np.add.reduceat(self.seconds, firsts), self.names, table)
 
-    def every(self, seconds: float) -> "Curves":
+    def every(self, seconds: float) -> Curves:
         """A row for each such span of the clock, so that a chart holds still as it moves on."""
         return self.merged(self.times // seconds)
 

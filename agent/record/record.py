@@ -34,7 +34,7 @@ class Record:
     ] = ()  # A column each: what a culprit used of a resource. The first culprit's first.
 
     @classmethod
-    def of(cls, story: Story, curves: Iterable[Curves], usage: Iterable[Curves] = ()) -> "Record":
+    def of(cls, story: Story, curves: Iterable[Curves], usage: Iterable[Curves] = ()) -> Record:
         """From pieces in the order of their making, which may be those of an earlier record."""
         whole = join(curves).between(-math.inf, kept_until(story))
         focus = moments_in_focus(story, whole)

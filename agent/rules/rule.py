@@ -19,12 +19,12 @@ class Evidence:
     log_density: Array | None = None
     log_epsilon: Array | None = None
 
-    def __getitem__(self, rows: slice) -> "Evidence":
+    def __getitem__(self, rows: slice) -> Evidence:
         densities = [None if part is None else part[rows] for part in (self.log_density, self.log_epsilon)]
         return Evidence(self.score[rows], self.feature_scores[rows], *densities)
 
     @classmethod
-    def of_features(cls, feature_scores: Array) -> "Evidence":
+    def of_features(cls, feature_scores: Array) -> Evidence:
         return cls(np.fmax.reduce(feature_scores, axis=1), feature_scores)
 
 

@@ -33,11 +33,11 @@ class _Batch:
 class PendingRules:
     """The rules' results for some rows, which may not have been worked out yet."""
 
-    _rule_set: "RuleSet"
+    _rule_set: RuleSet
     _batch: _Batch
     _rows: range
 
-    def __getitem__(self, rows: slice) -> "PendingRules":
+    def __getitem__(self, rows: slice) -> PendingRules:
         return PendingRules(self._rule_set, self._batch, self._rows[rows])
 
     def run(self) -> dict[str, RuleResult]:

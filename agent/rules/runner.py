@@ -23,7 +23,7 @@ class RuleResult:
     flag: Mask  # n
     feature_flags: Mask | None  # n × d, from rules that judge features one by one.
 
-    def __getitem__(self, rows: slice) -> "RuleResult":
+    def __getitem__(self, rows: slice) -> RuleResult:
         feature_flags = None if self.feature_flags is None else self.feature_flags[rows]
         return RuleResult(self.evidence[rows], self.flag[rows], feature_flags)
 

@@ -64,7 +64,7 @@ def _exchange(line: socket.socket, request: object) -> Any:
             line.sendall(json.dumps(request).encode() + b"\n")
         with line.makefile("rb") as file:
             reply = json.loads(file.readline())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise UserError("the agent did not answer") from None
     if "error" in reply:
         raise UserError(reply["error"])

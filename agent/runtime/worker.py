@@ -13,7 +13,7 @@ def start_thread(work: Callable[[], object], name: str) -> bool:
     """False if the host is out of threads. It is a daemon, so that it never holds up the exit."""
     try:
         threading.Thread(target=work, name=name, daemon=True).start()
-    except (RuntimeError, MemoryError):
+    except RuntimeError, MemoryError:
         return False
     return True
 

@@ -73,7 +73,7 @@ class HttpClient:
         finally:
             line.cut()
 
-    def _exchange(self, line: "_Line", path: str, headers: dict[str, str], form: bytes | None) -> Answer:
+    def _exchange(self, line: _Line, path: str, headers: dict[str, str], form: bytes | None) -> Answer:
         opener, body = urllib.request.OpenerDirector(), bytearray()
         proxies = urllib.request.ProxyHandler(None if self._use_proxy else {})
         for handler in (line, proxies, urllib.request.UnknownHandler()):
@@ -133,6 +133,6 @@ def _tls_context(ca_file: Path | None) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:
         raise UserError(f"{ca_file}: not usable as a CA: {error.strerror}") from None
-    # As curl and Prometheus do, on every Python: a CA need not be a root, nor state its key usage.
-    context.verify_flags = context.verify_flags & ~ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
+    # As curl and Prometheus do: a CA need not state its key usage.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return context

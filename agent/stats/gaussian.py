@@ -89,7 +89,7 @@ class Multivariate:
         expected = np.where(given_others > alone, values - residuals * self.alone.spread, self.alone.mean)
         return Distances(parts, log_peak, degrees), expected
 
-    def _marginal(self, missing: Mask) -> "_Marginal":
+    def _marginal(self, missing: Mask) -> _Marginal:
         if (key := missing.tobytes()) not in self._marginals:
             if len(self._marginals) >= CACHED_MARGINALS:
                 self._marginals.clear()

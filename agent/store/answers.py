@@ -25,7 +25,7 @@ def load_answers(path: Path) -> tuple[Incident, ...]:
         if document["format"] != FORMAT:
             raise ValueError(f"it has format {document['format']}, and this version reads format {FORMAT}")
         return incidents_from(document["expected"])
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return ()
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise UserError(f"{path}: not a usable list of answers: {error}") from None

@@ -39,7 +39,7 @@ class Summary(NamedTuple):
     explanation: str
 
     @classmethod
-    def of(cls, incident: Incident) -> "Summary":
+    def of(cls, incident: Incident) -> Summary:
         words = incident.tier.name.lower(), incident.outcome, incident.course, incident.explain()
         return cls(incident.number, incident.start, incident.end, *words)
 
@@ -57,7 +57,7 @@ class Archive:
         """Rising."""
         try:
             names = os.listdir(self.folder)  # noqa: PTH208  Thousands of paths take long to make.
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return []
         return sorted(int(name[:-4]) for name in names if re.fullmatch(r"[1-9][0-9]*\.rec", name))
 
@@ -70,7 +70,7 @@ class Archive:
             line, _, content = self.path_of(number).read_bytes().partition(b"\n")
             _summary_in(line)
             story, curves = unpack_story(content)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         except (OSError, *MALFORMED) as error:
             raise UserError(f"{self.path_of(number)}: not a usable record: {cause_of(error)}") from None

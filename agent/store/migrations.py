@@ -21,6 +21,6 @@ def migrated(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
             header, arrays = migration(header, arrays)
         except KeyError as error:
             raise ValueError(f"{error.args[0]} is missing") from None
-        except (ValueError, IndexError, TypeError):
+        except ValueError, IndexError, TypeError:
             raise ValueError(f"its arrays are not shaped as format {header['format']} has them") from None
     return header, arrays

@@ -59,7 +59,7 @@ def is_whole(content: bytes) -> bool:
     """Of packed curves, or none."""
     try:
         return not content or bool(_inflate(content))
-    except (ValueError, zlib.error):
+    except ValueError, zlib.error:
         return False
 
 

@@ -22,12 +22,12 @@ class VerdictResult:
     upper: Array
 
     @classmethod
-    def calm(cls, score: Array, harms: list[tuple[Harm, ...]], found: Surprises) -> "VerdictResult":
+    def calm(cls, score: Array, harms: list[tuple[Harm, ...]], found: Surprises) -> VerdictResult:
         by_feature = found.feature_scores, found.block.expected, found.lower, found.upper
         return cls(score, np.zeros(len(score), int), [()] * len(score), harms, *by_feature)
 
     @classmethod
-    def unjudged(cls, values: Array) -> "VerdictResult":
+    def unjudged(cls, values: Array) -> VerdictResult:
         rows, unknown = len(values), np.full_like(values, np.nan)
         return cls(unknown[:, 0], np.zeros(rows, int), [()] * rows, [()] * rows, *[unknown] * 4)
 

@@ -16,7 +16,7 @@ MAX_TOKEN_BYTES = 4096
 class Access:
     """Reads the files that the settings name, so a fault in them shows before anything is served."""
 
-    def __init__(self, settings: ServerSettings, earlier: "Access | None" = None) -> None:
+    def __init__(self, settings: ServerSettings, earlier: Access | None = None) -> None:
         self.settings, self._tls, users = settings, settings.tls_server_config, settings.basic_auth_users
         self.tls_context = _tls_context(self._tls) if self._tls else None
         self._token = _read_token(settings.bearer_token_file) if settings.bearer_token_file else None

@@ -80,14 +80,14 @@ class Server:
         while not self._closed:
             try:
                 self._hand_over(*self._listener.accept())
-            except (OSError, MemoryError):
+            except OSError, MemoryError:
                 time.sleep(0.1)  # Out of descriptors or memory, or closed.
 
     def _hand_over(self, connection: socket.socket, address: tuple[str, int]) -> None:
         self._take_thread()
         try:
             self._arrivals.put((self._register(connection, address[0]), address))
-        except (OSError, MemoryError):  # Most likely the client is gone.
+        except OSError, MemoryError:  # Most likely the client is gone.
             connection.close()
             self._free_threads.release()
 
@@ -121,7 +121,7 @@ class Server:
                 if isinstance(connection, ssl.SSLSocket):
                     connection.do_handshake()
                 Handler(connection, address, self)  # type: ignore[arg-type]
-            except (OSError, MemoryError):
+            except OSError, MemoryError:
                 pass  # The client is gone, or must try again.
             except Exception:
                 log.exception("could not serve a connection")

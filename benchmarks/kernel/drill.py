@@ -15,7 +15,8 @@ VM_SANDBOX names a script that is not part of this repository, and takes these a
                            exit with its status
 
 The machine has 1 GiB of memory, no swap, 2 GiB free on / and a spare /dev/vdb of 1 GiB. Its eth0 and eth1 are
-wired to each other alone. Its Python is 3.11. To save the build, set VM_IMAGE to a folder that it has filled.
+wired to each other alone. The agent gets a copy of this Python, and the rest runs on its own 3.11.
+To save the build, set VM_IMAGE to a folder that it has filled.
 """
 
 import argparse
@@ -27,9 +28,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parents[2]))
+
 from recordings import keep
 from report import report
 from scenarios import SCENARIOS
+
+from tests.service.checkout import copy_python
 
 HERE = Path(__file__).parent
 PACKAGES = ("nginx-light", "sqlite3", "dmsetup", "nftables", "mdadm")
@@ -71,11 +76,11 @@ def parse_arguments() -> argparse.Namespace:
 def fill_job(job: Path, arguments: argparse.Namespace) -> None:
     shutil.copytree(HERE / "guest", job)
     shutil.copy(HERE / "scenarios.py", job)
+    copy_python(job / "python")
     shutil.copy(arguments.checkout / "systemd/install.sh", job)
     pip, wheels = [sys.executable, "-m", "pip", "--quiet"], job / "wheels"
     subprocess.run([*pip, "wheel", "--no-deps", "-w", wheels, arguments.checkout.resolve()], check=True)
-    for_its_python = "--only-binary=:all:", "--python-version=3.11"
-    subprocess.run([*pip, "download", *for_its_python, "--dest", wheels, *wheels.iterdir()], check=True)
+    subprocess.run([*pip, "download", "--only-binary=:all:", "--dest", wheels, *wheels.iterdir()], check=True)
     words = arguments.chosen or [name for name in SCENARIOS if name != SECOND_SILENCE]
     names = [name for word in words for name, s in SCENARIOS.items() if word in (name, s.group)]
     plan = {"scenarios": list(dict.fromkeys(names)), "quick": arguments.quick}

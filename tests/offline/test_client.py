@@ -92,19 +92,11 @@ def test_an_intermediate_ca_vouches_for_its_own_servers_and_no_others(cli):
 
 
 def test_a_private_ca_need_not_state_its_key_usage(cli, monkeypatch):
-    """Checked against `create_default_context` in Python 3.13's ssl.py, whose flags older ones get here."""
-
-    def as_in_3_13(*arguments, create=ssl.create_default_context, **options):
-        context = create(*arguments, **options)
-        context.verify_flags |= ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN
-        return context
-
     Path("bare.cnf").write_text("[req]\ndistinguished_name=req\n")
     options = "-config bare.cnf -subj /CN=private -addext basicConstraints=critical,CA:TRUE"
     options += " -addext subjectKeyIdentifier=hash -newkey rsa:2048 -nodes -keyout ca.key -out ca.pem"
     subprocess.run([need("openssl"), "req", "-x509", *options.split()], check=True, capture_output=True)
     context = serving_as(trustme.CA.from_pem(Path("ca.pem").read_bytes(), Path("ca.key").read_bytes()))
-    monkeypatch.setattr(ssl, "create_default_context", as_in_3_13)
     with answering(context=context) as (url, _):
         assert "up" in cli("inspect", url, *SPAN, "--ca-file", "ca.pem").json["features"]
     monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")

@@ -13,7 +13,7 @@ import pytest
 from agent import __version__
 from agent.incidents.incident import Incident
 from tests.programs import wait_until
-from tests.service.checkout import copy_checkout, pip
+from tests.service.checkout import copy_checkout, copy_python, pip
 from tests.service.sandbox import Sandbox
 
 CONFIG = "/etc/hostsigma/config.yaml"
@@ -38,10 +38,11 @@ def box(tmp_path_factory):
         opt = box.root / "opt"
         copy_checkout(opt / "checkout")
         shutil.copy(opt / "checkout/systemd/install.sh", opt)
-        for_its_python = "--only-binary=:all:", f"--python-version={box.run('python3 -V').split()[1]}"
+        copy_python(opt / "python")
+        (box.root / "usr/local/bin/python3").symlink_to("/opt/python/bin/python3")
         pip("wheel", "--no-deps", "--wheel-dir", opt / "wheels", opt / "checkout")
         [wheel] = (opt / "wheels").iterdir()
-        pip("download", *for_its_python, "--dest", opt / "wheels", f"{wheel}[models]", "hatchling")
+        pip("download", "--only-binary=:all:", "--dest", opt / "wheels", f"{wheel}[models]", "hatchling")
         shutil.copytree(opt / "wheels", opt / "dependencies", ignore=shutil.ignore_patterns(wheel.name))
         yield box
     finally:
@@ -209,7 +210,7 @@ features: {"*": {mode: export}, memory_in_mnt_ratio: {mode: judge}}
 
 
 def test_an_upgrade_from_wheels_takes_new_choices_and_runs_a_model(box):
-    assert box.run(f"{FROM_WHEELS} --models --listen 127.0.0.1:19974 --python /usr/bin/python3.11")
+    assert box.run(f"{FROM_WHEELS} --models --listen 127.0.0.1:19974 --python /opt/python/bin/python3")
     box.address = "127.0.0.1:19974"
     assert_resumed(box)
     assert box.run(FROM_WHEELS).startswith("unchanged")
@@ -227,8 +228,8 @@ def test_an_upgrade_that_would_refuse_the_config_never_stops_the_agent(box):
 
 
 def test_a_python_that_only_root_can_run_is_refused(box):
-    box.run("mkdir -m 700 /root/python; cp /usr/bin/python3.11 /root/python")
-    failed = box.attempt(f"{FROM_WHEELS} --no-models --python /root/python/python3.11")
+    box.run("mkdir -m 700 /root/python; cp -a /opt/python/. /root/python")
+    failed = box.attempt(f"{FROM_WHEELS} --no-models --python /root/python/bin/python3")
     assert (failed.returncode, "outside /root" in failed.stderr) == (1, True)
 
 

@@ -27,22 +27,22 @@ class Draft(NamedTuple):
         usage = [curves for piece in pieces for curves in piece[1:]]
         return Record.of(self.story, [piece[0] for piece in pieces], usage)
 
-    def thinned(self) -> "Draft":
+    def thinned(self) -> Draft:
         """In one piece, as its file has it."""
         if len(self.pieces) <= 1:
             return self
         record = self.record()
         return Draft(record.story, (pack_curves([record.curves, *record.usage]),))
 
-    def with_incident(self, incident: Incident) -> "Draft":
+    def with_incident(self, incident: Incident) -> Draft:
         if incident is self.story.incident:
             return self
         return self._replace(story=replace(self.story, incident=incident))
 
-    def with_news(self, moment: Moment) -> "Draft":
+    def with_news(self, moment: Moment) -> Draft:
         return self._replace(story=self.story.with_news(moment))
 
-    def with_piece(self, piece: bytes) -> "Draft":
+    def with_piece(self, piece: bytes) -> Draft:
         return self._replace(pieces=(*self.pieces, piece))
 
 

@@ -38,7 +38,7 @@ class Library:
         self._shelf, self._answers, self._drafts, self.zone = shelf, answers, drafts, zone
 
     @classmethod
-    def without_agent(cls, state_folder: Path) -> "Library":
+    def without_agent(cls, state_folder: Path) -> Library:
         shelf = Shelf(state_folder, math.inf)
         return cls(shelf, Answers(state_folder), lambda: as_left(shelf))
 

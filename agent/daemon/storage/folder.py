@@ -65,7 +65,7 @@ class StateFolder:
     def load(self) -> State | None:
         try:
             return load_state(self.file)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             pass
         except UserError as error:
             self.reject(error)

@@ -44,7 +44,7 @@ class HostStates:
         """Raises UserError."""
         try:
             return load_state(self._path_of(key))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         except OSError as error:
             raise UserError(f"{error.filename}: {error.strerror}") from None

@@ -39,7 +39,7 @@ class History:
     def times(self) -> Array:
         return np.concatenate(list(self.spool.times()))
 
-    def where(self, chosen: Mask) -> "History":
+    def where(self, chosen: Mask) -> History:
         def frames() -> Iterator[Frame]:
             start = 0
             for frame in self.spool.frames(self.names):

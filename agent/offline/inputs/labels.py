@@ -32,11 +32,11 @@ class Truth:
     spans: Array  # Each incident's first and last time. Of independent rows, each anomalous one is its own.
     timed: bool
 
-    def where(self, chosen: Mask) -> "Truth":
+    def where(self, chosen: Mask) -> Truth:
         rows = self.times[chosen], self.anomalous[chosen], self.scored[chosen]
         return Truth(*rows, self.spans, self.timed)
 
-    def scoring(self, chosen: Mask) -> "Truth":
+    def scoring(self, chosen: Mask) -> Truth:
         return Truth(self.times, self.anomalous, self.scored & chosen, self.spans, self.timed)
 
     @property

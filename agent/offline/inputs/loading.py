@@ -100,7 +100,7 @@ def _plain_names(columns: Sequence[str], source: str) -> dict[str, str]:
     return plain
 
 
-def read_server(server: "Prometheus", queries: Queries, reading: Reading, host: Host) -> History:
+def read_server(server: Prometheus, queries: Queries, reading: Reading, host: Host) -> History:
     """`reading` must give the step and both ends. Without a `host`, the selector must pick one."""
     source, step = server.url, reading.step or 0
     if (reading.end - reading.start) > MAX_QUERIED_ROWS * step:

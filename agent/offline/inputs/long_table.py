@@ -58,7 +58,7 @@ def _joined(table: Table, sections: list[Section], rows: int, note: Note) -> Spo
     if grid := find_grid(firsts):
         note(f"the series' times differ, so those within each {format_duration(grid.step)} make one row")
 
-    def pieces() -> Iterator["Piece"]:
+    def pieces() -> Iterator[Piece]:
         for section in sections:
             for frame, keys, places in section.series():
                 own = np.array([numbers.get((section, key), -1) for key in keys])[places]

@@ -52,7 +52,7 @@ class Section:
 
         return tuple(map(name_of, self.numeric))
 
-    def differs_mostly_from(self, other: "Section") -> bool:
+    def differs_mostly_from(self, other: Section) -> bool:
         """A recording's header comes again when a few of its columns change, and a section's has others."""
         return 2 * len(set(self.numeric) - set(other.numeric)) > len(self.numeric)
 

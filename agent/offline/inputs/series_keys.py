@@ -23,7 +23,7 @@ class Order(NamedTuple):
     taking_turns: float  # They keep it while other rows come between, and oftener than a calendar's words.
     clashing: float  # They repeat a time of their series.
 
-    def beats(self, other: "Order") -> bool:
+    def beats(self, other: Order) -> bool:
         gain = self.orderly + self.taking_turns - other.orderly - other.taking_turns
         return self.orderly >= LEAST_ORDERLY and gain > (0 if self.clashing < other.clashing else CLEAR_GAIN)
 

@@ -67,7 +67,7 @@ class Spool:
         """A column that some rows lack is missing there."""
         return (with_columns(block, names) for block in self.blocks())
 
-    def in_time_order(self) -> "Spool":
+    def in_time_order(self) -> Spool:
         if self.is_ordered:
             return self
         is_newest_first = 2 * self._backward_steps > self.rows
@@ -77,7 +77,7 @@ class Spool:
             as_recorded = slice(None, None, -1 if is_newest_first else 1)
             kept = ~rewound(np.concatenate(list(self.times()))[as_recorded])[as_recorded]
 
-        def pieces() -> Iterator["Piece"]:
+        def pieces() -> Iterator[Piece]:
             start = 0
             for block, (_, rows, layout) in zip(self.blocks(), self._blocks, strict=True):
                 here, start = block[kept[start : start + rows]], start + rows
@@ -107,7 +107,7 @@ class Spool:
 
 
 def joined_spool(
-    pieces: Iterable["Piece"], layouts: Sequence[Layout], before: Disorder, labels: Collection[str] = ()
+    pieces: Iterable[Piece], layouts: Sequence[Layout], before: Disorder, labels: Collection[str] = ()
 ) -> Spool:
     from agent.offline.inputs.joining import Join  # Most files need no SQLite.
 

@@ -55,7 +55,7 @@ class Comparison(NamedTuple):
 
 
 def fired(
-    server: "Prometheus", reading: Reading, candidates: Sequence[Candidate], selector: str
+    server: Prometheus, reading: Reading, candidates: Sequence[Candidate], selector: str
 ) -> list[Alert]:
     """For these hosts. One that names another port of a host, as its database's, counts as the host's."""
     step, hosts = reading.step or MINUTE, _by_instance(candidates)

@@ -44,7 +44,7 @@ def in_files(path: Path, reading: Reading) -> list[Candidate]:
     return _within_limit(found)
 
 
-def in_prometheus(server: "Prometheus", queries: Queries, reading: Reading) -> list[Candidate]:
+def in_prometheus(server: Prometheus, queries: Queries, reading: Reading) -> list[Candidate]:
     hosts = _of_preset(server, queries, reading) if queries.preset else _of_queries(server, queries, reading)
     if not hosts:
         raise UserError(f"{server.url}: no host matches; check --preset, --selector and the time range")
@@ -69,7 +69,7 @@ def _may_be_a_host(file: Path) -> bool:
     return file.is_file() and file.name[0] != "." and file.suffix != ".html"
 
 
-def _of_preset(server: "Prometheus", queries: Queries, reading: Reading) -> list[Host]:
+def _of_preset(server: Prometheus, queries: Queries, reading: Reading) -> list[Host]:
     def values(label: str, among: Host) -> list[str]:
         series = queries.series_of_preset(among)
         return _noted(server.label_values(label, series, reading.start, reading.end)).names
@@ -78,7 +78,7 @@ def _of_preset(server: "Prometheus", queries: Queries, reading: Reading) -> list
     return [{"instance": name, "job": job} for job in jobs for name in values("instance", {"job": job})]
 
 
-def _of_queries(server: "Prometheus", queries: Queries, reading: Reading) -> list[Host]:
+def _of_queries(server: Prometheus, queries: Queries, reading: Reading) -> list[Host]:
     step = min(math.ceil((reading.end - reading.start + 1) / ROLL_CALLS), HOUR)
     names = {
         series.labels.get("instance")

@@ -60,7 +60,7 @@ def judge_all(
 
 def _in_one_pool(
     candidates: Mapping[int, Candidate], judge: Judge, jobs: int
-) -> Generator[tuple[int, Result], None, None]:
+) -> Generator[tuple[int, Result]]:
     """If it breaks, those that were not begun get no result."""
     earlier, begun = set(multiprocessing.active_children()), FORK.RawArray("b", max(candidates) + 1)
     begun[min(candidates)] = True  # So that each pool gets somewhere.

@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from agent.errors import UserError
 from agent.frame import Array, rows_in
 from agent.offline.evaluate.evaluation import VERDICT
-from agent.offline.training import Settings, with_rule
+from agent.offline.training import with_rule
 from agent.pipeline import Judgement, PipelineSettings
 from agent.rules.record import RecordSettings
 from agent.rules.runner import BEYOND_DOUBT, CONFIRMING_ROWS, RuleResult
@@ -33,7 +33,7 @@ class Knob:
     key: str
 
     @classmethod
-    def of(cls, detector: str, settings: PipelineSettings) -> "Knob":
+    def of(cls, detector: str, settings: PipelineSettings) -> Knob:
         keys = {
             name: key
             for name, rule in vars(settings.rules).items()
@@ -46,7 +46,7 @@ class Knob:
             )
         return cls(detector, key)
 
-    def probing(self, settings: Settings) -> Settings:
+    def probing[Settings: PipelineSettings](self, settings: Settings) -> Settings:
         """Settings under which the scores show the levels.
 
         An open incident props the verdict's score up, so none should open. A density's ε must lie below its
@@ -117,7 +117,7 @@ class Knob:
             return {"epsilon": None, "log_epsilon": -_between(*inner)}
         return {"epsilon": _between(*(math.exp(-level) for level in inner)), "log_epsilon": None}
 
-    def turned(self, settings: Settings, keys: dict[str, Any]) -> Settings:
+    def turned[Settings: PipelineSettings](self, settings: Settings, keys: dict[str, Any]) -> Settings:
         if self.detector == VERDICT:
             return replace(settings, verdict=replace(settings.verdict, **keys))
         return with_rule(settings, self.detector, **keys)

@@ -47,7 +47,7 @@ class Disks:
             for name, io in disks.items():
                 path = NVME_PATH.fullmatch(name)
                 if path and name not in counters and (disk := path[1] + path[2]) in unused:
-                    counters[disk] = tuple(map(add, counters[disk], _counters(io)))
+                    counters[disk] = tuple(map(add, counters[disk], _counters(io), strict=True))
         return counters
 
     def collect(self) -> Reading:

@@ -129,7 +129,7 @@ def _usage(path: str) -> Fullness:
         stats = os.statvfs(path)
         if _is_shut_down(path):
             return Fullness(is_shut_down=True)
-    except (PermissionError, FileNotFoundError):  # Below a private folder, or unmounted just now.
+    except PermissionError, FileNotFoundError:  # Below a private folder, or unmounted just now.
         return UNKNOWN
     used = stats.f_blocks - stats.f_bfree
     return Fullness(

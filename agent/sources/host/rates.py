@@ -43,7 +43,7 @@ class Rates:
                 if before and not any(now):
                     fallen.add(device)  # It may be back from an absence, and about to resume.
                 continue
-            steps = [step / elapsed for step in map(sub, now, before[device])]
+            steps = [step / elapsed for step in map(sub, now, before[device], strict=True)]
             is_sound = is_timed
             if min(steps) < 0:
                 fallen.add(device)

@@ -24,7 +24,7 @@ def stretches(span: Span, step: float) -> Iterator[Span]:
 
 
 def fetch(
-    server: "Prometheus",
+    server: Prometheus,
     queries: Mapping[str, Query],
     span: Span,
     step: float,

@@ -78,7 +78,7 @@ def parse_reply(data: bytes | bytearray, source: str) -> Reply:
         raise UserError(
             f"{source}: a reply may have {MAX_ITEMS:,} items at most, besides its points"
         ) from None
-    except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
+    except AttributeError, LookupError, OverflowError, TypeError, ValueError:
         raise UserError(f"{source}: not a reply from Prometheus's query API") from None
 
 

@@ -101,7 +101,7 @@ class TimeReader:
             error = TimeError(str(cause))
             error.index = index
             raise error from None
-        except (ValueError, OverflowError, OSError, re.error):
+        except ValueError, OverflowError, OSError, re.error:
             return math.nan
         if abs(moment - self._previous) > 0:
             self._rising = moment > self._previous

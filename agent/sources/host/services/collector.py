@@ -6,7 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
 from math import inf, nan
-from typing import TypeVar
 
 from agent.accounting.usage import Program, Usage
 from agent.incidents.cause import Cause
@@ -19,8 +18,6 @@ PATIENCE = 0.25  # Seconds for which the loop waits. A stuck process can hold up
 CPU_BUDGET = 0.005  # Of a core. A host with thousands of processes is read less often.
 SHORTEST_SPAN = 0.1  # Of the period.
 LONGEST_REST, STUCK_AFTER = 120, 60
-
-T = TypeVar("T")
 
 
 class Services:
@@ -71,7 +68,7 @@ class Services:
     def _is_free(self) -> bool:
         return self._worker.finish(timeout=0)
 
-    def _start(self, job: Callable[[], T]) -> Future[T]:
+    def _start[T](self, job: Callable[[], T]) -> Future[T]:
         """It is usually done on return."""
         future = Future[T]()
 

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from operator import sub
 from pathlib import Path
 
 from agent.sources.host.columns import as_text
@@ -73,8 +72,8 @@ class ProcessTable:
             tally.amounts["memory", group] += task.memory
             tally.amounts["tasks", group] += task.threads
             if tally.seconds and task.counters != (earlier := counted.get(pid, (0,) * len(COUNTERS))):
-                for resource, gain in zip(COUNTERS, map(sub, task.counters, earlier), strict=True):
-                    if gain > 0:
+                for resource, now, then in zip(COUNTERS, task.counters, earlier, strict=True):
+                    if (gain := now - then) > 0:
                         tally.amounts[resource, group] += gain
         tally.sees_io |= bool(self._tasks) and os.geteuid() == 0
         # Processes end all the time, so only one that the killer would choose is taken for its victim.

@@ -35,7 +35,7 @@ class Readings(NamedTuple):
     reach: Array
     loudness: Array
 
-    def at(self, row: int) -> "Readings":
+    def at(self, row: int) -> Readings:
         return Readings(*[table[:, row] for table in self])
 
 
