@@ -16,7 +16,8 @@ trial: $(VENV)/.run-installed
 	$(BIN)/hostsigma trial '$(or $(URL),http://127.0.0.1:9090)' --report trial.html $(ARGS)
 
 test: lint $(VENV)/node_modules/axe-core
-	PATH="$(abspath $(BIN)):$$PATH" pytest --numprocesses auto -m "not serial" $(ARGS)
+	$(BIN)/python -m compileall -q agent  # The tests start it hundreds of times.
+	PATH="$(abspath $(BIN)):$$PATH" pytest --numprocesses auto --dist worksteal -m "not serial" $(ARGS)
 	PATH="$(abspath $(BIN)):$$PATH" pytest -m serial $(ARGS) || [ $$? = 5 ]  # 5: ARGS chose none of them.
 
 lint: $(VENV)/.dev-installed

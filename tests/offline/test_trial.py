@@ -59,9 +59,14 @@ def fleet_series():
     ]
 
 
-@pytest.fixture(scope="module", params=SERVERS)
+on_each_server = pytest.mark.parametrize("url", SERVERS, indirect=True)
+
+
+@pytest.fixture(scope="module")
 def url(tmp_path_factory, request):
-    with serving_history(request.param, tmp_path_factory.mktemp("trial"), fleet_series()) as server:
+    with serving_history(
+        getattr(request, "param", "prometheus"), tmp_path_factory.mktemp("trial"), fleet_series()
+    ) as server:
         yield server.url
 
 
@@ -101,6 +106,7 @@ def impatient(monkeypatch):
     monkeypatch.setattr(patient, "WAITS", (0.01, 0.01))
 
 
+@on_each_server
 def test_it_tells_what_would_have_been_told_beside_the_alerts_that_fired(cli, url):
     trial = cli("trial", url, *SPAN, "--json").json
     hosts = {host["name"]: host for host in trial["hosts"]}
@@ -123,11 +129,13 @@ def test_it_tells_what_would_have_been_told_beside_the_alerts_that_fired(cli, ur
     assert [call["host"] for call in alerts["only_hostsigma"]] == [FILLING]
 
 
+@on_each_server
 def test_another_clusters_alerts_are_not_these_hosts(cli, url):
     alerts = cli("trial", url, *SPAN, "--json", "--selector", 'job="node", cluster!="us"').json["alerts"]
     assert [each["name"] for each in alerts["only_alerts"]] == ["ClockSkew"]
 
 
+@on_each_server
 def test_each_host_gets_what_replay_gives_it_and_an_agent_can_start_from_that(cli, url):
     cli(
         "trial",
@@ -170,6 +178,7 @@ def test_the_page_and_the_text(cli, url):
 @pytest.mark.parametrize(
     "query", ["load=node_load1", 'load=max by (instance) (node_load1{$selector,job!=""})']
 )
+@on_each_server
 def test_queries_of_ones_own_find_their_hosts(cli, url, query):
     trial = cli("trial", url, *SPAN, "--query", query, "--json").json
     assert sorted(host["name"] for host in trial["hosts"]) == sorted(map(name_of, range(HOSTS)))

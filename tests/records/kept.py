@@ -26,10 +26,10 @@ class KeptTown(Town):
         self.monitor = Monitor(self.config, state, first, 0, None, self.desk.keeper, self.desk.expected)
         self.ask = self.desk.commands(self.monitor.expect)
 
-    def run(self, until):
-        """In blocks, as the agent judges, and with a disk that keeps up."""
+    def run(self, until, block_seconds=5):
+        """In blocks, as the agent judges, and with a disk that keeps up. Long ones pass calm days quickly."""
         while self.age < until:
-            self.monitor.process(self._block(), self)
+            self.monitor.process(self._block(block_seconds), self)
             self.desk.shelf.finish()
         return next(reversed(self.monitor.snapshot().incidents), None)
 
@@ -56,7 +56,7 @@ class KeptTown(Town):
     def on_disk(self):
         return Library.without_agent(self.folder)
 
-    def _block(self):
-        frames = [self._sample() for _ in range(max(1, round(5 / self.interval)))]
+    def _block(self, seconds):
+        frames = [self._sample() for _ in range(max(1, round(seconds / self.interval)))]
         times, values = (joined([getattr(frame, part) for frame in frames]) for part in ("times", "values"))
         return Frame(times, values, frames[0].names)

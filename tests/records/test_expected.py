@@ -48,6 +48,7 @@ def test_the_like_of_an_expected_surprise_is_no_ticket(town, again, answer, is_t
         town.ask["undo"](first.number)
     town.shut_down()
     town.start()
+    town.run(LATER - 6 * HOUR, 4 * HOUR)
     second = town.run(LATER + HOUR)
     assert second.number > first.number
     assert (second.warning, second.like) == (is_ticket, None if is_ticket else first.number)
@@ -58,6 +59,7 @@ def test_a_page_is_not_called_the_like_of_anything(town):
         job(town, at, **JOB)
     town.host(load_per_core_ratio=step(LATER + HOUR, 6))
     town.ask["expect"](town.run(FIRST + 4 * HOUR).number)
+    town.run(LATER - 6 * HOUR, 4 * HOUR)
     assert town.run(LATER + HOUR - 300).like
     assert (town.run(LATER + 1.5 * HOUR).critical, town.run(0).like) == (True, None)
 
@@ -69,6 +71,7 @@ def test_a_feature_that_finds_no_room_among_the_leads_is_compared_too(town, more
     town.host(**{f"queue_{n}": lambda _: town.rng.normal(10) for n in range(12)})
     town.use("other.service", memory=step(LATER, more_memory, 1.5 * HOUR))
     town.ask["expect"](town.run(FIRST + 4 * HOUR).number)
+    town.run(LATER - 6 * HOUR, 4 * HOUR)
     assert town.run(LATER + HOUR).warning == bool(more_memory)
 
 
@@ -103,7 +106,7 @@ def test_an_expected_silence_ends_for_good(tmp_path, monkeypatch, interval):
     }
     town.shut_down()
     town.start()
-    town.run(at + 3000 * interval)
+    town.run(at + 3000 * interval, 20 * interval)
     assert not [each for each in town.monitor.snapshot().incidents[silence.number :] if each.warning]
 
 
