@@ -9,10 +9,11 @@ import pytest
 
 from agent.features.featureset import FeatureSet
 from agent.sources.host.columns import KEPT_FOR, MAX_DEVICES
+from agent.sources.host.disks import Disks
 from agent.sources.host.network import Network
 from agent.sources.host.sampler import FEATURE_NAMES
 from agent.sources.host.settings import DeviceSettings
-from tests.host.fake import INTERFACE
+from tests.host.fake import CPU, DISK, INTERFACE
 
 RECEIVED = "network_receive_bytes_per_second"
 APART = DeviceSettings(separate=True)
@@ -230,6 +231,22 @@ def test_ten_thousand_short_lived_interfaces_leave_memory_flat(rig):
     assert late_names == early_names
     assert late_bytes < early_bytes + 20_000
     assert f"eth0:{RECEIVED}" in rig.names
+
+
+def test_disks_and_processors_are_read_as_psutil_reads_them(rig):
+    counters = rig.host.add_disk("sdz")
+    rig.start()
+    counters.update({name: 2**number for number, name in enumerate(DISK)})
+    before = psutil.cpu_times()
+    rig.host.cpu.update({name: 2**number for number, name in enumerate(CPU)})
+    row, io = rig.tick(), psutil.disk_io_counters(perdisk=True, nowrap=False)["sdz"]
+    latency = (io.read_time + io.write_time) / (io.read_count + io.write_count) / 1000
+    expected = io.read_bytes, io.write_bytes, io.read_count, io.write_count, latency, io.busy_time / 1000
+    assert tuple(row[name] for name in Disks.FEATURES) == pytest.approx(expected)
+    spent = {name: now - getattr(before, name) for name, now in psutil.cpu_times()._asdict().items()}
+    total = sum(seconds for name, seconds in spent.items() if not name.startswith("guest"))
+    for mode in ("iowait", "steal"):
+        assert row[f"cpu_{mode}_ratio"] == pytest.approx(spent[mode] / total)
 
 
 def test_interfaces_are_read_as_psutil_reads_them(rig):

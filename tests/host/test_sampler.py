@@ -6,6 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from agent.sources.host.procfs import ProcFile
 from agent.sources.host.sampler import COLLECTORS, FEATURE_NAMES, HostSampler
 from agent.sources.host.settings import SamplingSettings
 
@@ -167,36 +168,32 @@ def test_counters_that_restart_in_a_freeze_are_missing(rig, steady):
     assert missing(rig.tick(600)) >= {"pressure_memory_ratio", "oom_kills_per_second"}
 
 
-def test_a_read_that_was_stopped_is_repeated(rig, steady, monkeypatch):
-    read = psutil.disk_io_counters
+def stop_in_reading_disks(rig, monkeypatch, times, before_the_read=False):
+    read, stops = ProcFile.read, iter(range(times))
 
-    def stopped_once(**options):
-        monkeypatch.setattr(psutil, "disk_io_counters", read)
-        early = read(**options)
+    def stopped(file):
+        early = read(file)
+        if file._path.name != "diskstats" or next(stops, None) is None:
+            return early
         work(rig.host, 20)
         rig.host.write()
         rig.now += 20
-        return early
+        return read(file) if before_the_read else early
 
-    monkeypatch.setattr(psutil, "disk_io_counters", stopped_once)
+    monkeypatch.setattr(ProcFile, "read", stopped)
+
+
+def test_a_read_that_was_stopped_is_repeated(rig, steady, monkeypatch):
+    stop_in_reading_disks(rig, monkeypatch, 1)
+    before = rig.now
     assert [row["disk_busy_ratio"] for row in run_working(rig, 2)] == pytest.approx([0.4, 0.4])
+    assert rig.now > before + 20
 
 
 @pytest.mark.parametrize("before_the_read", [True, False])
 def test_a_stop_in_mid_read_gives_no_spike(rig, steady, monkeypatch, before_the_read):
-    read = psutil.disk_io_counters
-
-    def stopped(**options):
-        early = read(**options)
-        work(rig.host, 20)
-        rig.host.write()
-        rig.now += 20
-        return read(**options) if before_the_read else early
-
-    with monkeypatch.context() as patch:
-        patch.setattr(psutil, "disk_io_counters", stopped)
-        rows = run_working(rig, 1)
-    assert_steady_or_missing(rows + run_working(rig, 30), steady)
+    stop_in_reading_disks(rig, monkeypatch, 2, before_the_read)
+    assert_steady_or_missing(run_working(rig, 31), steady)
 
 
 def test_counters_that_restart_give_no_spike(rig, steady):

@@ -7,7 +7,7 @@ import psutil
 
 from agent.sources.host.collector import Context, Reading
 from agent.sources.host.devices import worst
-from agent.sources.host.procfs import ProcFile
+from agent.sources.host.procfs import FileCounters, ProcFile
 from agent.sources.host.rates import Counters, Rates
 
 CORE = re.compile(rb"\n(cpu\d+)" + 7 * rb" (\d+)")
@@ -17,17 +17,19 @@ class Cpu:
     FEATURES = ("cpu_busy_ratio", "cpu_user_ratio", "cpu_system_ratio", "cpu_iowait_ratio", "cpu_steal_ratio")
 
     def __init__(self, context: Context) -> None:
+        self._file = ProcFile(context.settings.procfs / "stat")
         self._rates = Rates(self._read, context)
 
     def _read(self) -> Counters:
         # Guest time is inside user time. iowait and steal can run backwards, so each is a group of its own;
-        # what iowait loses goes to idle, and rounding keeps their sum from falling by a float's last digit.
-        times = psutil.cpu_times()
-        system = times.system + times.irq + times.softirq
+        # what iowait loses goes to idle.
+        user, nice, system, idle, iowait, irq, softirq, steal = map(
+            int, self._file.read().split(None, 9)[1:9]
+        )
         return {
-            "steady": (times.user + times.nice, system, round(1000 * (times.idle + times.iowait)) / 1000),
-            "iowait": (times.iowait,),
-            "steal": (times.steal,),
+            "steady": (user + nice, system + irq + softirq, idle + iowait),
+            "iowait": (iowait,),
+            "steal": (steal,),
         }
 
     def collect(self) -> Reading:
@@ -77,7 +79,7 @@ class ContextSwitches:
     FEATURES = ("context_switches_per_second",)
 
     def __init__(self, context: Context) -> None:
-        self._rates = Rates(lambda: {"host": (psutil.cpu_stats().ctx_switches,)}, context)
+        self._counters = FileCounters({"stat": [rb"\nctxt (\d+)"]}, context)
 
     def collect(self) -> Reading:
-        return Reading(self._rates.per_second().get("host", (nan,)))
+        return Reading(self._counters.per_second())

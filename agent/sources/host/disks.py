@@ -1,17 +1,17 @@
 """Traffic, latency and busy time of block devices."""
 
+import os
 import re
 from collections.abc import Sequence
 from math import isnan, nan
 from operator import add
-from typing import Any
-
-import psutil
 
 from agent.sources.host.collector import Context, Reading
 from agent.sources.host.devices import Chooser, Kind, summed, with_devices
+from agent.sources.host.procfs import ProcFile
 from agent.sources.host.rates import Counters, Rates
 
+SECTOR_BYTES = 512  # In these counters, whatever the device's own are.
 NVME_PATH = re.compile(r"(nvme\d+)c\d+(n\d+)")  # nvme0c1n2 is the hidden way to nvme0n2 by controller 1.
 
 
@@ -27,6 +27,7 @@ class Disks:
 
     def __init__(self, context: Context) -> None:
         self._sysfs, self._separate = context.settings.sysfs, context.settings.disks.separate
+        self._file = ProcFile(context.settings.procfs / "diskstats")
         self._chooser = Chooser(context.settings.disks, self._kind_of)
         self._rates = Rates(self._read, context)
 
@@ -40,14 +41,17 @@ class Disks:
         return Kind.IGNORED if is_no_disk else Kind.VIRTUAL
 
     def _read(self) -> Counters:
-        disks = psutil.disk_io_counters(perdisk=True, nowrap=False)
+        disks = {}
+        for line in os.fsdecode(self._file.read()).split("\n")[:-1]:
+            _, _, name, numbers = line.split(None, 3)
+            disks[name] = numbers
         counters = {name: _counters(disks[name]) for name in self._chooser.choose(disks)}
         # Before Linux 6.2 an NVMe disk with paths stays at 0, and only they count its traffic.
         if unused := {name for name in counters if name.startswith("nvme") and not any(counters[name])}:
-            for name, io in disks.items():
+            for name, numbers in disks.items():
                 path = NVME_PATH.fullmatch(name)
                 if path and name not in counters and (disk := path[1] + path[2]) in unused:
-                    counters[disk] = tuple(map(add, counters[disk], _counters(io), strict=True))
+                    counters[disk] = tuple(map(add, counters[disk], _counters(numbers), strict=True))
         return counters
 
     def collect(self) -> Reading:
@@ -61,9 +65,9 @@ class Disks:
         return with_devices(values, self._rates.counters, {name: _features(*rates[name]) for name in rates})
 
 
-def _counters(io: Any) -> Sequence[float]:
-    waited = io.read_time + io.write_time
-    return io.read_bytes, io.write_bytes, io.read_count, io.write_count, waited, io.busy_time
+def _counters(numbers: str) -> Sequence[float]:
+    reads, _, read, read_ms, writes, _, written, write_ms, _, busy_ms = map(int, numbers.split()[:10])
+    return read * SECTOR_BYTES, written * SECTOR_BYTES, reads, writes, read_ms + write_ms, busy_ms
 
 
 def _features(*rates: float) -> Sequence[float]:

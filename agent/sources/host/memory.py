@@ -23,11 +23,16 @@ class Memory:
         self._is_whole_host = not os.path.ismount(procfs / "meminfo")
 
     def collect(self) -> Reading:
-        memory = psutil.virtual_memory()  # The meaning of its `used` depends on psutil's version.
-        available, total = memory.available, memory.total
+        meminfo = self._meminfo.read()
+        available, total = (
+            1024 * figure_in(meminfo, b"MemAvailable:"),
+            1024 * figure_in(meminfo, b"MemTotal:"),
+        )
+        if not 0 < available <= total:  # Some kernels and containers give nonsense, and psutil an estimate.
+            available = psutil.virtual_memory().available
         if self._is_whole_host:
             available += self._freeable_arc_bytes()
-            total -= self._huge_page_bytes()
+            total -= _huge_page_bytes(meminfo)
         return Reading((max(1 - available / total, 0.0),))
 
     def _freeable_arc_bytes(self) -> int:
@@ -35,12 +40,12 @@ class Memory:
         stats = self._arcstats.read_if_offered()
         return max(figure_in(stats, b"size") - figure_in(stats, b"c_min"), 0)
 
-    def _huge_page_bytes(self) -> int:
-        """The pool is set aside: in use or not, it can neither run short nor help when the rest does."""
-        meminfo = self._meminfo.read()
-        if of_all_sizes := figure_in(meminfo, b"Hugetlb:"):  # From Linux 4.16.
-            return of_all_sizes * 1024
-        return figure_in(meminfo, b"HugePages_Total:") * figure_in(meminfo, b"Hugepagesize:") * 1024
+
+def _huge_page_bytes(meminfo: bytes) -> int:
+    """The pool is set aside: in use or not, it can neither run short nor help when the rest does."""
+    if of_all_sizes := figure_in(meminfo, b"Hugetlb:"):  # From Linux 4.16.
+        return of_all_sizes * 1024
+    return figure_in(meminfo, b"HugePages_Total:") * figure_in(meminfo, b"Hugepagesize:") * 1024
 
 
 def figure_in(table: bytes, name: bytes) -> int:

@@ -1,4 +1,4 @@
-"""Reading /proc, for the figures that do not come through psutil."""
+"""Reading /proc. psutil takes several times as long, so it serves only what is read seldom."""
 
 import errno
 import os
