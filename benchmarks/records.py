@@ -22,9 +22,11 @@ from agent.config.settings import Config
 from agent.daemon.records.draft import Draft
 from agent.daemon.records.shelf import Shelf
 from agent.frame import Frame
+from agent.offline.inputs.history import History
+from agent.offline.inputs.spool import Spool
 from agent.offline.replay.close_ups import CloseUps
 from agent.pipeline import Pipeline
-from agent.record.curves import NO_CURVES, Curves, join
+from agent.record.curves import Curves, join
 from agent.record.record import Record
 from agent.schema import DAY
 from agent.store.record_format import pack_curves
@@ -51,13 +53,16 @@ def megabytes_a_day(folder: Path) -> float:
 
 
 def recorded_leak() -> Record:
-    pipeline, close_ups, blocks, start = Pipeline(Config(), 1), CloseUps(1), [], START
+    frames, start = list[Frame](), START
     for name in ("quiet", "quiet", "quiet", "leak", "quiet"):
-        frame: Frame = recording(name, start)
-        judgement, start = pipeline.process(frame), frame.times[-1] + 1
+        frames.append(recording(name, start))
+        start = frames[-1].times[-1] + 1
+    pipeline, blocks = Pipeline(Config(), 1), []
+    close_ups = CloseUps(History("a leak", Spool(frames), frames[0].names, None, True, 1), pipeline)
+    for frame in frames:
+        close_ups.add(judgement := pipeline.process(frame))
         band = judgement.verdict.lower, judgement.verdict.upper
         blocks.append(Curves.of_samples(judgement.frame, 1, band, pipeline.feature_settings))
-        close_ups.add(blocks[-1], judgement.events, NO_CURVES)
     return Record.of(close_ups.worst()[0].story, [join(blocks)])
 
 
