@@ -24,7 +24,7 @@ from agent.fleet.settings import FleetConfig, FleetSettings
 from agent.fleet.tracker import PeerTracker
 from agent.offline.inputs.loading import Reading, read_file
 from agent.offline.terminal import collected_notes
-from agent.schema import DAY, HOUR, MINUTE
+from agent.schema import DAY, MINUTE
 from agent.sources.prometheus.client import PrometheusSettings
 from tests.agents import HOSTSIGMA
 from tests.offline.conftest import rows_of, whole
@@ -51,12 +51,11 @@ def against_replay(url: str, span: tuple[float, float], hosts: list[str], scratc
             "empty" if at not in ours else "same" if ours[at] == row else "other"
             for at, row in theirs.items()
         )
-        empty = np.array([float(at) for at in theirs if at not in ours])
-        others = [float(at) for at, row in theirs.items() if ours.get(at, row) != row]
-        rows["near"] += sum(bool((np.abs(empty - at) <= HOUR).any()) for at in others)
+        if len(theirs.keys() - ours.keys()):
+            rows["gappy"] += sum(ours.get(at, row) != row for at, row in theirs.items())
     return (
         f"{rows['same']:,} rows have replay's tiers, {rows['empty']} no values, "
-        f"and {rows['other']} others, {rows['near']} of them within an hour of one without values"
+        f"and {rows['other']} others, {rows['gappy']} of them on a host that has rows without values"
     )
 
 

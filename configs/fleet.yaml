@@ -19,7 +19,7 @@ fleet:
   host_label: instance
   group_by: [job]  # Hosts that agree on these labels are peers. They should do the same work.
 
-  judge_hosts: true  # Also give each host its own verdict, as an agent would. About 1 MiB a host.
+  judge_hosts: true  # Also give each host its own verdict, as an agent would. About 0.8 MiB a host.
   history: 14d  # From which a new host is learned, and for which an outage is made up.
 
   interval: 1m  # Between polls.

@@ -78,7 +78,8 @@ prepare_release() {
     fail "$python is not Python 3.14 or later; choose one with --python"
   python=$(command -v "$python")
   python=$(realpath --no-symlinks "$python")
-  "$python" -m venv "$release" || fail "$python cannot make a virtual environment; install its venv package"
+  # Through a link, a Python that was built for another folder cannot find its library.
+  "$(realpath "$python")" -m venv "$release" || fail "$python cannot make a virtual environment; install its venv package"
 
   if [[ ! $wheels ]]; then
     local checkout
