@@ -2,6 +2,7 @@
 
 import logging
 import os
+import tempfile
 from pathlib import Path
 
 from agent.daemon.storage.folder import MAINTENANCE_FILE, STATE_FILE, StateFolder, save_maintenance
@@ -45,7 +46,10 @@ def take_over(folder: Path) -> None:
 
 
 def _held_by_systemd(name: str) -> Path:
-    notify(f"FDSTORE=1\nFDNAME={name}", [descriptor := os.memfd_create(name)])
+    descriptor, path = tempfile.mkstemp(dir="/dev/shm")  # Builds for an old glibc lack os.memfd_create.
+    Path(path).unlink()
+    os.fchmod(descriptor, 0o644)  # The next start may have another user. Nothing else can reach it.
+    notify(f"FDSTORE=1\nFDNAME={name}", [descriptor])
     return _path_of(descriptor)
 
 
