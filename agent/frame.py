@@ -73,6 +73,11 @@ def joined[T](parts: Sequence[T]) -> T:
     return cast(T, whole)
 
 
+def appended[A: NDArray[Any]](earlier: A, later: A, axis: int = 0) -> A:
+    """Without a copy where nothing came earlier, as is usual on history."""
+    return cast(A, np.concatenate([earlier, later], axis)) if earlier.shape[axis] else later
+
+
 def singles(values: Array) -> Singles:
     return np.minimum(np.maximum(values, -LARGEST_SINGLE), LARGEST_SINGLE).astype(np.float32)
 

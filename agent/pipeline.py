@@ -14,7 +14,7 @@ from agent.features.expression import Expression
 from agent.features.featureset import FeatureSet
 from agent.features.mounts import fullest_mounts, learned_without_mounts
 from agent.features.settings import FeatureSettings
-from agent.frame import Array, Frame
+from agent.frame import Array, Frame, Rows
 from agent.incidents.cause import Cause
 from agent.incidents.incident import Event, Incident, Process, Tier
 from agent.incidents.log import IncidentLog
@@ -27,6 +27,7 @@ from agent.rules.runner import RuleResult
 from agent.saved import nested
 from agent.schema import WEEK, SettingError
 from agent.verdict.context import VerdictContext
+from agent.verdict.harm.assessor import Harms
 from agent.verdict.result import VerdictResult
 from agent.verdict.settings import VerdictSettings
 from agent.verdict.verdict import Verdict
@@ -111,6 +112,13 @@ class EarlyJudgement(NamedTuple):
         return Judgement(self.frame, rules, self.verdict, self.events, self.reboots)
 
 
+class Groundwork(NamedTuple):
+    """What can be known of a frame without the verdict."""
+
+    rules: dict[str, RuleResult]
+    harms: list[Harms]  # Before the first row, and after each.
+
+
 class Stages:
     """Everything whose shape depends on the features."""
 
@@ -122,6 +130,7 @@ class Stages:
         self.features = features = context.features
         self.rules = RuleSet(rules, replace(context, judged=features.judged_by_rules), features)
         self.verdict = Verdict(context, log, weights)
+        self.groundworkers = self.rules, self.verdict.assessor
 
 
 class Pipeline:
@@ -181,30 +190,47 @@ class Pipeline:
     def features_for(self, columns: tuple[str, ...]) -> FeatureSet:
         return FeatureSet(columns, self.settings.features, self.settings.derived)
 
-    def process(self, frame: Frame) -> Judgement:
+    def process(self, frame: Frame, groundwork: Groundwork | None = None) -> Judgement:
         """Score the rows, of which there must be at least one, and then learn them."""
-        return self.process_lazily(frame).run_rules()
+        return self.process_lazily(frame, groundwork).run_rules()
 
-    def process_lazily(self, frame: Frame) -> EarlyJudgement:
+    def process_lazily(self, frame: Frame, groundwork: Groundwork | None = None) -> EarlyJudgement:
         """Leave the rules for later, as it costs less to run them for many small frames at once."""
-        stand_ins = None
-        if self._without_mounts and (stand_ins := fullest_mounts(frame, self._without_mounts)) is not None:
-            self._without_mounts = []
-        stages = self._stages_for(frame.names, stand_ins)
         with np.errstate(all="ignore"):  # NaN is how missing values travel.
-            rows = stages.features.rows(frame, self._clock.local(frame.times))
-            pending = None if self.paused else stages.rules.submit(rows)
-            verdict = stages.verdict.judge(rows, pending) if pending else stages.verdict.pause(rows)
+            stages, rows = self._rows(frame)
+            if self.paused:
+                pending, verdict = None, stages.verdict.pause(rows)
+            elif groundwork:
+                pending = stages.rules.given(groundwork.rules, len(rows))
+                verdict = stages.verdict.judge(rows, pending, groundwork.harms)
+            else:
+                pending = stages.rules.submit(rows)
+                verdict = stages.verdict.judge(rows, pending, stages.verdict.assess(rows))
         features = Frame(frame.times, rows.raw, stages.features.names)
         news = self._log.take_events(), stages.verdict.boots.take_news()
         return EarlyJudgement(features, pending, verdict, *news)
+
+    def lay_groundwork(self, frame: Frame) -> Groundwork:
+        """For a copy of this pipeline, which is given it with each frame, and at the end what was learned."""
+        with np.errstate(all="ignore"):
+            stages, rows = self._rows(frame)
+            return Groundwork(stages.rules.submit(rows).run(), stages.verdict.assess(rows))
+
+    def learned_groundwork(self) -> list[Arrays]:
+        return [dump(learner) for learner in self._stages.groundworkers] if self._stages else []
+
+    def adopt_groundwork(self, learned: list[Arrays]) -> None:
+        if stages := self._stages:
+            every = np.arange(len(stages.features.names))
+            for learner, arrays in zip(stages.groundworkers, learned, strict=True):
+                adopt(learner, arrays, every, every, optional="")
 
     def settle(self) -> None:
         """Learn the rows that still wait for the end of their run, as one does after training."""
         if self._stages:
             with np.errstate(all="ignore"):
                 self._stages.rules.settle()
-                self._stages.verdict.learn()
+                self._stages.verdict.settle()
 
     def forget(self, features: Iterable[str] | None = None) -> None:
         """Start afresh on these features, or on everything, which works whatever was learned."""
@@ -255,6 +281,13 @@ class Pipeline:
             return np.empty(0), np.empty(0)
         self._stages.rules.catch_up()
         return self._stages.rules.moments.mean, self._stages.rules.moments.stddev
+
+    def _rows(self, frame: Frame) -> tuple[Stages, Rows]:
+        stand_ins = None
+        if self._without_mounts and (stand_ins := fullest_mounts(frame, self._without_mounts)) is not None:
+            self._without_mounts = []
+        stages = self._stages_for(frame.names, stand_ins)
+        return stages, stages.features.rows(frame, self._clock.local(frame.times))
 
     def _stages_for(self, columns: tuple[str, ...], stand_ins: Mapping[str, str] | None = None) -> Stages:
         """A feature among the `stand_ins` takes what was learned of the other."""

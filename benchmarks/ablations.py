@@ -3,6 +3,8 @@
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
+import numpy as np
+
 from agent.verdict.surprise.scorer import NOISY_THRESHOLD
 from agent.verdict.surprise.views.stack import OTHER_VIEWS, loudness_of
 
@@ -12,8 +14,8 @@ VIEW_NAMES = ("burst", *(view.name for view in OTHER_VIEWS))
 def deafened(name: str) -> dict:
     """The burst view also draws the band, so a view is deafened and not removed."""
 
-    def deaf(deviation, *others):
-        loudness = loudness_of(deviation, *others)
+    def deaf(size, reach):
+        loudness = loudness_of(size, reach)
         loudness[VIEW_NAMES.index(name)] = 0
         return loudness
 
@@ -22,12 +24,12 @@ def deafened(name: str) -> dict:
 
 # Each replaces these names within agent.verdict.
 WITHOUT = {name: deafened(name) for name in VIEW_NAMES} | {
-    "the 7-hour level": {"surprise.levels.Levels._expected": lambda _, level, recent: recent},
+    "the 7-hour level": {"surprise.levels.expected_level": lambda level, recent, lately: recent},
     "the six-hour σ": {"surprise.spread.RESTLESS_HALF_LIFE": 7 * 86400},
     "clipping": {"surprise.views.stack.CLIP": 1e9, "surprise.views.stack.INCIDENT_CLIP": 1e9},
     "the host's own threshold": {"surprise.scorer.QUIET_THRESHOLD": NOISY_THRESHOLD},
     "the routine": {"surprise.scorer.ROUTINE_TOLERANCE": 0},
-    "the anchor": {"culprits.Culprits.anchored_evidence": lambda *_: 0.0},
+    "the anchor": {"culprits.Culprits.anchored_evidence": lambda _, levels, is_away: np.zeros(len(levels))},
 }
 
 

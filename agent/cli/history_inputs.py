@@ -20,6 +20,7 @@ from agent.offline.inputs.loading import Reading, read_file, read_server
 from agent.offline.training import begin, check_features, fitting, initial_state, train, with_frozen
 from agent.offline.tune.splitting import Part, Parts, split
 from agent.pipeline import Pipeline
+from agent.runtime.heap import keep_freed_memory
 from agent.schema import MINUTE, SettingError
 from agent.sources.prometheus.queries import SELECTOR, Queries, named_queries
 from agent.sources.table.options import TableOptions
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 class Inputs:
     def __init__(self, arguments: argparse.Namespace) -> None:
+        keep_freed_memory()
         check_outputs(arguments)
         self.arguments, self.config = arguments, load(arguments.config, Config)
         try:

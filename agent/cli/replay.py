@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from agent.cli.history_inputs import Inputs
-    from agent.offline.evaluate.evaluation import judgements
+    from agent.offline.judging import judgements
     from agent.offline.replay.narration import Narrator
     from agent.offline.replay.output import VerdictWriter
     from agent.offline.training import learned

@@ -1,11 +1,9 @@
 """Wire the parts together, and run them until told to stop."""
 
-import ctypes
 import logging
 import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +30,7 @@ from agent.frame import Frame
 from agent.pages import STATIC
 from agent.pipeline import State
 from agent.runtime.control import Commands
+from agent.runtime.heap import share_one_heap
 from agent.runtime.reloads import Reloads
 from agent.runtime.residency import stay_resident
 from agent.runtime.schedule import Schedule
@@ -44,15 +43,8 @@ from agent.web.routes import Routes, health_routes, json_route, page_routes
 from agent.web.server import Server
 
 FIRST_SAVE_SECONDS = 2  # The longest that a slow disk may delay the start.
-M_ARENA_MAX = -8  # From malloc.h.
 
 log = logging.getLogger(__name__)
-
-
-def _share_one_heap() -> None:
-    """glibc gives threads heaps of their own, which saves a Python process no time and costs it 1 MiB."""
-    with suppress(AttributeError):  # Another C library.
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 class Agent:
@@ -61,7 +53,7 @@ class Agent:
     def __init__(
         self, load_config: Callable[[], Config], folder: Path, initial: Path | None, recorder: Recorder | None
     ) -> None:
-        _share_one_heap()
+        share_one_heap()
         self._load_config, self._recorder = load_config, recorder
         self._config = config = load_config()
         self._schedule = Schedule(config.sampling.interval)

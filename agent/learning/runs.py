@@ -21,17 +21,19 @@ class Runs:
 
     def __init__(self, context: Context, may_be_long: bool = False) -> None:
         refresh = inf if context.learning.frozen else context.learning.refresh
-        self._short = min(SHORT_RUN_ROWS, context.rows(min(refresh, SHORT_RUN)))
+        self.short = min(SHORT_RUN_ROWS, context.rows(min(refresh, SHORT_RUN)))
         self._long = context.rows(min(refresh, LONG_RUN_ROWS * context.step)) if may_be_long else 0
         self.learned = self.waiting = 0
 
     def cut(self, start: int, stop: int) -> Iterator[tuple[slice, bool]]:
         """These rows run by run, and whether each piece ends its run."""
         while start < stop:
-            short = min(self._short, 1 + int(self.learned * SHORT_SHARE))
+            short = min(self.short, 1 + int(self.learned * SHORT_SHARE))
             left = max(1, max(short, min(self._long, int(self.learned * LONG_SHARE))) - self.waiting)
             count = min(left, stop - start)
             self.waiting += count
+            if count == left:
+                self.end()
             yield slice(start, start + count), count == left
             start += count
 

@@ -7,7 +7,8 @@ from agent.errors import UserError
 from agent.features.featureset import FeatureSet
 from agent.features.settings import FeatureSettings
 from agent.offline.inputs.history import History
-from agent.offline.terminal import tell, with_progress
+from agent.offline.judging import judgements
+from agent.offline.terminal import tell
 from agent.pipeline import Pipeline, PipelineSettings, State
 from agent.rules.density import DensitySettings
 from agent.rules.models.adapter import ModelSettings
@@ -96,6 +97,6 @@ def learned(pipeline: Pipeline) -> State:
 def train(settings: PipelineSettings, history: History, state: State | None = None) -> State:
     _check_rate(history)
     pipeline = Pipeline(with_frozen(settings, False), history.step, state)
-    for frame in with_progress(history.frames(), "learned", len(history)):
-        pipeline.process(frame)
+    for _ in judgements(pipeline, history, "learned"):
+        pass
     return learned(pipeline)

@@ -67,6 +67,12 @@ class RuleSet:
             self.catch_up()
         return PendingRules(self, batch, range(start, batch.size))
 
+    def given(self, results: dict[str, RuleResult], rows: int) -> PendingRules:
+        """Those that were worked out elsewhere."""
+        batch = _Batch()
+        batch.results = results
+        return PendingRules(self, batch, range(rows))
+
     def catch_up(self) -> None:
         if not (batch := self._batch).parts:
             return
@@ -81,4 +87,4 @@ class RuleSet:
     def settle(self) -> None:
         self.catch_up()
         for runner in self.runners.values():
-            runner.refresh()
+            runner.settle()

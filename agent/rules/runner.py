@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent.frame import Array, Mask, Samples, joined
+from agent.frame import Array, Mask, Samples, appended, joined
 from agent.learning.context import Context
 from agent.learning.runs import Runs
 from agent.rules.rule import Evidence, Rule, RuleSettings
@@ -52,16 +52,19 @@ class RuleRunner:
         for rows, ends_run in self.runs.cut(0, len(samples)):
             results.append(self._judge_within_run(samples[rows]))
             if ends_run:
-                self.refresh()
+                self._learn()
         return joined(results)
 
-    def refresh(self) -> None:
+    def settle(self) -> None:
+        self.runs.end()
+        self._learn()
+
+    def _learn(self) -> None:
         if len(self.unlearned) and not self.learning.frozen:
             self.rule.learn(self.unlearned_times, self.unlearned)
             if self.fill:
                 self.fill.learn(self.unlearned)
         self.unlearned_times, self.unlearned = self.unlearned_times[:0], self.unlearned[:0]
-        self.runs.end()
 
     def _judge_within_run(self, samples: Samples) -> RuleResult:
         evidence = self.rule.score(samples)
@@ -86,5 +89,5 @@ class RuleRunner:
             # A row that is left out stays as a gap, so that time still passes for the rule.
             unwanted = flags.any(1, keepdims=True) if self.learning.flagged == "skip" else flags
             values = np.where(unwanted & (values == values), self.fill.mean if self.fill else np.nan, values)
-        self.unlearned_times = np.concatenate([self.unlearned_times, samples.local_times])
-        self.unlearned = np.concatenate([self.unlearned, values])
+        self.unlearned_times = appended(self.unlearned_times, samples.local_times)
+        self.unlearned = appended(self.unlearned, values)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from agent.frame import Array
+from agent.frame import Array, Singles
 
 
-def windows(rows: Array, size: int) -> Array:
+def windows(rows: Array | Singles, size: int) -> Array:
     """A view, size × windows × d, of every `size` rows in a row. It costs a tenth of numpy's own."""
-    rows = np.ascontiguousarray(rows)
+    whole = np.ascontiguousarray(rows)
     shape = (size, len(rows) - size + 1, rows.shape[1])
-    return np.ndarray(shape, rows.dtype, rows, strides=(rows.strides[0], *rows.strides))
+    return np.ndarray(shape, whole.dtype, whole, strides=(whole.strides[0], *whole.strides))
 
 
 def mean(values: Array) -> Array:

@@ -3,6 +3,7 @@
 The expected levels follow a fault within minutes, so without these anchors a lasting fault would fall silent.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
 
@@ -34,13 +35,15 @@ class Culprits:
     def members(self) -> Mask:
         return self.peak_rank > 0
 
-    def add(self, blame: Blame, earlier: tuple[Lead, ...]) -> tuple[tuple[Lead, ...], str | None]:
-        """Gives the incident's leads, and the worst loud feature that is new to it."""
+    def add(self, blame: Blame, earlier: tuple[Lead, ...]) -> tuple[tuple[Lead, ...], str | None] | None:
+        """Gives the incident's leads, and the worst loud feature that is new to it. None: no change."""
         counts = blame.loudness >= min(BAND_LOUDNESS, blame.loudness.max())
         joining, worse = counts & np.isnan(self.anchor), counts & (blame.rank > self.peak_rank)
         self.anchor[joining], self.reach[joining] = blame.usual_level[joining], blame.reach[joining]
         distance = blame.level - self.anchor
         revised = joining | worse | (counts & (distance / self.farthest > 1))
+        if not np.count_nonzero(revised):
+            return None
         self.peak_rank[worse], self.farthest[revised] = blame.rank[worse], distance[revised]
 
         leads = {lead.feature: lead for lead in earlier}
@@ -66,27 +69,31 @@ class Culprits:
         deviation = seen - self.anchor
         return (deviation / self.farthest > BACK) & (np.abs(deviation) > BAND_LOUDNESS * self.reach)
 
-    def are_back(self, level: Array) -> bool:
-        """False too if their levels never left, as in a broken relation."""
-        has_left = np.abs(self.farthest) > BAND_LOUDNESS * self.reach
-        return bool(has_left[self.peak_rank.argmax()] and not self.still_away(level).any())
+    def are_back(self, is_away: Mask) -> Mask:
+        """For each row. False too if their levels never left, as in a broken relation."""
+        worst = self.peak_rank.argmax()
+        return ~is_away.any(1) & (abs(self.farthest[worst]) > BAND_LOUDNESS * self.reach[worst])
 
-    def distances(self, level: Array, lately: Array) -> Array:
-        """From the anchors, or from the last hours' level if that is nearer. 0 for those that are back."""
-        return np.fmin(np.abs(level - self.anchor), np.abs(level - lately)) * self.still_away(level)
+    def distances(self, levels: Array, lately: Array) -> Array:
+        """From the anchors, or from the last hours' level if that is nearer."""
+        return np.fmin(np.abs(levels - self.anchor), np.abs(levels - lately))
 
     def let_go(self) -> None:
         self.anchor[:] = np.nan
 
-    def anchored_evidence(self, seen: Array) -> float:
-        loudness = np.abs(seen - self.anchor) / self.reach
-        return float(evidence_of(loudness, self.features)[self.still_away(seen)].sum())
+    def anchored_evidence(self, levels: Array, is_away: Mask) -> Array:
+        loudness = np.where(is_away, np.abs(levels - self.anchor) / self.reach, 0)
+        return evidence_of(loudness, self.features).sum(1)
 
     def leading(self, rank: Array) -> tuple[str, ...]:
+        return next(self.leading_by_row(rank[None]))
+
+    def leading_by_row(self, ranks: Array) -> Iterator[tuple[str, ...]]:
         """Those that stand out now, worst first, and then the others by their peaks."""
-        members = self.members
-        order = np.lexsort((-self.peak_rank, -rank * (members & (rank > AUDIBLE))))
-        return tuple(self.features.names[j] for j in order[:MAX_LEADS].tolist() if members[j])
+        by_peak = np.argsort(-self.peak_rank, kind="stable")[: np.count_nonzero(self.members)]
+        ranks = ranks.take(by_peak, axis=1)
+        orders = by_peak[np.argsort(-ranks * (ranks > AUDIBLE), kind="stable")[:, :MAX_LEADS]]
+        return (tuple([self.features.names[place] for place in order.tolist()]) for order in orders)
 
     def beyond(self, leads: tuple[Lead, ...], least_rank: float = 0) -> tuple[str, ...]:
         """Those that are not among the leads."""

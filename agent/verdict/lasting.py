@@ -1,5 +1,8 @@
 """When a surprise is worth a ticket: it is large, it lasts, and the like of it has not passed harmlessly."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from agent.frame import Array
@@ -14,6 +17,14 @@ LASTING = 10 * MINUTE  # Longer than a deploy, a reboot or a package upgrade.
 LASTING_UNWATCHED = 2 * MINUTE  # Where no feature has a meaning, no harm would tell of a real fault sooner.
 NEW_EVIDENCE = 0.5  # One feature that has gone farther than before.
 REMEMBERED_FOR = 8 * DAY  # So a weekly job is remembered.
+
+
+class Extent(NamedTuple):
+    """Of a surprise, at one row."""
+
+    sizes: Array
+    evidence: float
+    new_evidence: float  # Of the features that have gone farther than in earlier surprises.
 
 
 class LastingSurprise:
@@ -40,15 +51,19 @@ class LastingSurprise:
         self.sizes = np.zeros(self.context.width)
         self.known_sizes[self.known_at < time - REMEMBERED_FOR] = 0
 
-    def tick(self, sizes: Array, reach: Array, weight: float) -> None:
-        """`sizes` is how far each feature still is from where it stood."""
+    def extents(self, sizes: Array, reach: Array, weight: float) -> Iterator[Extent]:
+        """`sizes` is how far each feature still is from where it stood, n × d."""
         evidence = np.fmax(weight * evidence_of(sizes / reach, self.context.features), 0)
-        whole = max(evidence[self.context.features.is_direct].sum(), evidence.max())
-        if whole <= LARGE / 2:
+        whole = np.maximum((evidence * self.context.features.is_direct).sum(1), evidence.max(1))
+        new = (evidence * (sizes > ROUTINE_TOLERANCE * self.known_sizes)).sum(1)
+        return map(Extent, sizes, whole.tolist(), new.tolist(), strict=True)
+
+    def tick(self, extent: Extent) -> None:
+        if extent.evidence <= LARGE / 2:
             return
-        self.rows, self.sizes = self.rows + 1, np.fmax(self.sizes, sizes)
-        if evidence[sizes > ROUTINE_TOLERANCE * self.known_sizes].sum() > NEW_EVIDENCE:
-            self.was_large, self.new_rows = self.was_large or bool(whole >= LARGE), self.new_rows + 1
+        self.rows, self.sizes = self.rows + 1, np.fmax(self.sizes, extent.sizes)
+        if extent.new_evidence > NEW_EVIDENCE:
+            self.was_large, self.new_rows = self.was_large or extent.evidence >= LARGE, self.new_rows + 1
 
     def is_ticket(self, gone_for: float) -> bool:
         """A rule's incident is one throughout. A surprise is one once, until it has been gone for a while."""

@@ -7,7 +7,6 @@ import numpy as np
 from agent.frame import Array, Counts, Mask
 from agent.incidents.harm import Harm
 from agent.incidents.incident import Tier
-from agent.verdict.surprise.scorer import Surprises
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,11 +19,6 @@ class VerdictResult:
     expected: Array  # n × d, in each feature's own unit, like the band's edges.
     lower: Array
     upper: Array
-
-    @classmethod
-    def calm(cls, score: Array, harms: list[tuple[Harm, ...]], found: Surprises) -> VerdictResult:
-        by_feature = found.feature_scores, found.block.expected, found.lower, found.upper
-        return cls(score, np.zeros(len(score), int), [()] * len(score), harms, *by_feature)
 
     @classmethod
     def unjudged(cls, values: Array) -> VerdictResult:

@@ -1,11 +1,13 @@
 """Follow scores and harms row by row, one incident at a time: open it, add to it, and say how it ended."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from math import isnan
+from typing import NamedTuple
 
 import numpy as np
 
-from agent.frame import Array, Mask, Rows
+from agent.frame import Array, Counts, Mask, Rows
 from agent.incidents.incident import Outcome, Tier
 from agent.incidents.lifetime import Lifetime
 from agent.incidents.log import IncidentLog
@@ -15,11 +17,22 @@ from agent.verdict.blame import Blame, Blamer
 from agent.verdict.context import VerdictContext
 from agent.verdict.culprits import MAX_LEADS, Culprits
 from agent.verdict.harm.assessor import Harms
-from agent.verdict.lasting import LastingSurprise
+from agent.verdict.lasting import Extent, LastingSurprise
 from agent.verdict.result import VerdictResult
 from agent.verdict.surprise.scorer import Surprises
 from agent.verdict.surprise.views.stack import MAIN
 from agent.verdict.tier import Grader
+
+# Of one row: the score by the anchors, whether the culprits are back, their order, and how far they are out.
+Standing = tuple[float, bool, tuple[str, ...], Extent]
+
+
+class Course(NamedTuple):
+    """The first fields of a `VerdictResult`."""
+
+    score: Array
+    tier: Counts
+    leading: list[tuple[str, ...]]
 
 
 class Tracker:
@@ -35,32 +48,34 @@ class Tracker:
     ) -> None:
         self.context, self.log, self.blamer = context, log, blamer
         self.lasting, self.grader, self.accepted = lasting, Grader(log), np.zeros(context.width)
+        self._standings: Iterator[Standing] | None = None
         self._reset()
 
     def follow(
-        self, rows: Rows, harms: list[Harms], found: Surprises, pending: PendingRules
-    ) -> VerdictResult:
-        result = VerdictResult.calm(self.blamer.weights.score(found.score, pending), harms, found)
-        alarms = np.count_nonzero(result.score > 1)
-        if not (alarms or self.log.current or any(harms)):
-            return result
-        rules = pending.run() if alarms else {}
-        for row, (time, score) in enumerate(zip(rows.times.tolist(), result.score.tolist(), strict=True)):
-            is_open = bool(self.log.current or harms[row])
-            if not (is_open or score > 1):
-                continue
-            readings = found.readings.at(row) if is_open else self.blamer.with_onsets(found, row)
-            blame = self.blamer.blame(readings, rules, row) if score > 1 else None
-            if blame and self.accepted[blame.rank.argmax()]:
-                blame = None
+        self, found: Surprises, times: Array, harms: list[Harms], pending: PendingRules, course: Course
+    ) -> None:
+        """Fill in the course of the rows that were found. The others are of their whole stretch."""
+        rows, readings = found.rows, found.stretch.measured.readings
+        scores = course.score[rows] = self.blamer.weights.score(found.score, pending, rows)
+        alarms = np.count_nonzero(scores > 1)
+        if not (alarms or self.log.current or any(harms[rows])):
+            return
+        rules, self._standings = pending.run() if alarms else {}, None
+        for row, score in enumerate(scores.tolist(), rows.start):
+            is_open, blame = bool(self.log.current or harms[row]), None
+            if score > 1:
+                heard = readings.at(row) if is_open else self.blamer.with_onsets(found.stretch, row)
+                blame = self.blamer.blame(heard, found.stretch.floors[row], rules, row)
+                if self.accepted[blame.rank.argmax()]:  # The change was accepted just now.
+                    blame, course.score[row] = None, 1
             if not (is_open or blame):
-                result.score[row] = 1  # The change was accepted just now.
                 continue
-            result.score[row], tier = self._take(time, score, harms[row], blame, readings.seen[MAIN], found)
+            level = (heard.seen if blame else readings.seen[:, row])[MAIN]
+            course.score[row], tier, culprits = self._take(
+                times.item(row), score, harms[row], blame, level, found, row
+            )
             if self.log.current:
-                culprits = self.culprits.leading(blame.rank if blame else self.blamer.rank(readings))
-                result.tier[row], result.leading[row] = tier, self._leading(culprits)
-        return result
+                course.tier[row], course.leading[row] = tier, self._leading(culprits)
 
     def follow_harms(
         self, rows: Rows, harms: list[Harms], outcome: Callable[[int, float], Outcome]
@@ -103,13 +118,16 @@ class Tracker:
         self.accepted[self.culprits.members] = 1
         self.log.close(time, "accepted")
 
-    def take_accepted(self) -> Mask:
+    def take_accepted(self) -> Mask | None:
+        if not np.count_nonzero(self.accepted):
+            return None
         accepted, self.accepted = self.accepted > 0, np.zeros(len(self.accepted))
         return accepted
 
     def _reset(self) -> None:
         context, settings = self.context, self.context.settings
         self.culprits = Culprits(context.features)
+        self._standings = None
         self.lifetime = Lifetime(context, settings.hold_at(context.step), settings.accept_after)
 
     def _open(self, time: float) -> None:
@@ -119,30 +137,56 @@ class Tracker:
         self.lifetime.last_felt = time
 
     def _take(
-        self, time: float, score: float, harms: Harms, blame: Blame | None, level: Array, found: Surprises
-    ) -> tuple[float, Tier]:
-        """One row of an incident. Gives its score, which the anchors may hold up, and its tier."""
+        self,
+        time: float,
+        score: float,
+        harms: Harms,
+        blame: Blame | None,
+        level: Array,
+        found: Surprises,
+        row: int,
+    ) -> tuple[float, Tier, tuple[str, ...]]:
+        """One row of an incident. Gives its score, which the anchors may hold up, its tier and culprits."""
         if not (before := self.log.current):
             self._open(time)
         newcomer = self._add_blame(blame) if blame else None
-        culprits, weight = self.culprits, self.blamer.weights.surprise
-        if not blame:
-            score = float(np.fmax(score, weight * culprits.anchored_evidence(level) / found.threshold))
+        self._standings = self._standings or self._look_ahead(found, row, level)
+        anchored, are_back, leading, extent = next(self._standings)
+        if not blame and (anchored > score or isnan(score)):
+            score = anchored
         if score > self.log.incidents[-1].peak_score:
             self.log.revise(peak_score=score)
-        self.lasting.tick(culprits.distances(level, found.block.lately), culprits.reach, weight)
+        self.lasting.tick(extent)
 
         self.lifetime.tick(score > 1 or bool(harms))
         if harms:
             self.lifetime.note_news()  # So it is never accepted.
-        if harms or (score > 1 and not culprits.are_back(level)):
+        if harms or (score > 1 and not are_back):
             self.lifetime.last_felt = time
         is_ticket = self.lasting.is_ticket(time - self.lifetime.last_felt)
         is_ticket = is_ticket and not harms and not self._is_expected()
         tier = self.grader.grade(time, before, harms, is_ticket, newcomer)
         if self.lifetime.is_over:
             self._close(time, level, is_surprising=score > 1)
-        return score, tier
+        if blame and (blame.is_by_rule or not before):  # Then the views alone do not give its rank.
+            leading = self.culprits.leading(blame.rank)
+        return score, tier, leading
+
+    def _look_ahead(self, found: Surprises, row: int, level: Array) -> Iterator[Standing]:
+        """From this row to the end of the run, as long as the culprits stay as they are."""
+        rows, readings = slice(row, found.rows.stop), found.stretch.measured.readings
+        culprits, weight = self.culprits, self.blamer.weights.surprise
+        levels = readings.seen[MAIN, rows].copy()
+        levels[0] = level
+        is_away = culprits.still_away(levels)
+        distances = culprits.distances(levels, found.stretch.block.lately[rows]) * is_away
+        return zip(
+            (weight * culprits.anchored_evidence(levels, is_away) / found.threshold).tolist(),
+            culprits.are_back(is_away).tolist(),
+            culprits.leading_by_row(self.blamer.rank(readings.loudness[:, rows])),
+            self.lasting.extents(distances, culprits.reach, weight),
+            strict=True,
+        )
 
     def _is_expected(self) -> bool:
         incident = self.log.incidents[-1]
@@ -158,8 +202,11 @@ class Tracker:
         """Gives a loud feature that is new to the incident, if that is worth telling."""
         incident = self.log.incidents[-1]
         self.lasting.is_by_rule |= blame.is_by_rule
-        leads, newcomer = self.culprits.add(blame, incident.leads)
-        self.log.revise(rules=tuple(dict.fromkeys(incident.rules + blame.detectors)), leads=leads)
+        leads, newcomer = incident.leads, None
+        if revision := self.culprits.add(blame, leads):
+            (leads, newcomer), self._standings = revision, None
+        if revision or not set(incident.rules).issuperset(blame.detectors):
+            self.log.revise(rules=tuple(dict.fromkeys(incident.rules + blame.detectors)), leads=leads)
         return newcomer if newcomer and self.lifetime.note_news() else None
 
     def _close(self, time: float, level: Array, is_surprising: bool) -> None:

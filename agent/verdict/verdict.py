@@ -1,11 +1,11 @@
 """The verdict: harm, surprise and any rules that the user counts in, turned into incidents."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
-from agent.frame import Mask, Rows, joined
+from agent.frame import Mask, Rows, appended, joined
 from agent.incidents.incident import Incident
 from agent.incidents.log import IncidentLog
 from agent.learning.runs import Runs
@@ -18,8 +18,8 @@ from agent.verdict.context import VerdictContext
 from agent.verdict.harm.assessor import Assessor, Harms
 from agent.verdict.lasting import LastingSurprise
 from agent.verdict.result import VerdictResult
-from agent.verdict.surprise.scorer import Scorer
-from agent.verdict.tracker import Tracker
+from agent.verdict.surprise.scorer import Scorer, Stretch
+from agent.verdict.tracker import Course, Tracker
 from agent.verdict.weights import Weights
 
 GAP, GAP_STEPS = 30 * MINUTE, 5  # Whichever is longer. A step of the clock counts as one too.
@@ -50,11 +50,14 @@ class Verdict:
         self.last_time, self.in_incident = np.nan, np.empty(0, bool)
         self._is_new = True
 
-    def judge(self, rows: Rows, rules: PendingRules) -> VerdictResult:
-        times, results = rows.times, []
-        was_harmed = self._begin(rows, is_paused=False)
-        harms = self.assessor.assess(rows, is_paused=False)
-        recoveries = [row for row, (a, b) in enumerate(pairwise([was_harmed, *harms])) if a and not b]
+    def assess(self, rows: Rows) -> list[Harms]:
+        """Those before the first row, and after each."""
+        return [self.assessor.standing(is_paused=False), *self.assessor.assess(rows, is_paused=False)]
+
+    def judge(self, rows: Rows, rules: PendingRules, assessed: list[Harms]) -> VerdictResult:
+        times, harms, results = rows.times, assessed[1:], []
+        self._begin(rows, assessed[0])
+        recoveries = [row for row, (a, b) in enumerate(pairwise(assessed)) if a and not b]
         after_gaps = (np.abs(times[1:] - times[:-1]) > self.gap).nonzero()[0] + 1
         cuts = {0, *recoveries, *after_gaps.tolist(), len(rows)}
         if (is_settling := self.boots.settling(rows)) is not None:
@@ -63,17 +66,18 @@ class Verdict:
             self._resume(times.item(start), start in recoveries)
             self.last_time = times.item(stop - 1)
             if is_settling is not None and is_settling[start]:
-                results.append(self._settle(rows[start:stop], harms[start:stop]))
+                results.append(self._after_reboot(rows[start:stop], harms[start:stop]))
                 continue
-            for part, ends_run in self.runs.cut(start, stop):
-                results.append(self._judge_within_run(rows[part], harms[part], rules[part]))
-                if ends_run:
-                    self.learn()
+            pieces = self.runs.cut(start, stop)
+            while runs := list(islice(pieces, max(1, self.scorer.most_rows // self.runs.short))):
+                part = slice(runs[0][0].start, runs[-1][0].stop)
+                ends = [piece.stop - part.start for piece, ends_run in runs if ends_run]
+                results.append(self._judge_stretch(rows[part], ends, harms[part], rules[part]))
         return joined(results)
 
     def pause(self, rows: Rows) -> VerdictResult:
         """Nothing is learned, so what follows planned work is set against what came before it."""
-        self._begin(rows, is_paused=True)
+        self._begin(rows, self.assessor.standing(is_paused=False))
         self.last_time = rows.times.item(-1)
         self.scorer.pause()
         self.boots.settling(rows)
@@ -102,19 +106,16 @@ class Verdict:
         elif had_harms and self.log.current:
             self.log.note_harms(harms)
 
-    def learn(self) -> None:
-        """End the run."""
-        if (accepted := self.tracker.take_accepted()).any():
-            self.scorer.views.accept(accepted)
-        self.scorer.learn(self.in_incident)
-        self.in_incident = self.in_incident[:0]
+    def settle(self) -> None:
+        """End the run now."""
+        no_rows = Rows(np.empty(0), np.empty(0), np.empty((0, self.scorer.context.width)))
         self.runs.end()
+        self._learn(self.scorer.measure(no_rows, [0]), 0, 0)
 
-    def _begin(self, rows: Rows, is_paused: bool) -> Harms:
+    def _begin(self, rows: Rows, standing: Harms) -> None:
         if self._is_new:
-            self.drop_muted(rows.times.item(0))
+            self.tracker.drop_muted(rows.times.item(0), standing)
             self._is_new = False
-        return self.assessor.standing(is_paused)
 
     def _resume(self, time: float, is_recovery: bool) -> None:
         """What a host showed before a gap, or while it suffered, is no guide to what follows."""
@@ -125,7 +126,7 @@ class Verdict:
         if is_recovery or abs(time - self.last_time) > self.gap:
             self.scorer.forget_recent()
 
-    def _settle(self, rows: Rows, harms: list[Harms]) -> VerdictResult:
+    def _after_reboot(self, rows: Rows, harms: list[Harms]) -> VerdictResult:
         """After a reboot no change is a surprise, and none is learned."""
         self.scorer.pause()
         uptimes = self.boots.uptimes(rows)
@@ -133,8 +134,24 @@ class Verdict:
             rows, harms, lambda row, age: "rebooted" if age > uptimes[row] else "recovered"
         )
 
-    def _judge_within_run(self, rows: Rows, harms: list[Harms], rules: PendingRules) -> VerdictResult:
-        result = self.tracker.follow(rows, harms, self.scorer.score(rows), rules)
-        if not self.is_frozen:
-            self.in_incident = np.concatenate([self.in_incident, result.anomaly])
-        return result
+    def _judge_stretch(
+        self, rows: Rows, ends: list[int], harms: list[Harms], rules: PendingRules
+    ) -> VerdictResult:
+        """A run ends after each of these numbers of rows."""
+        stretch, count = self.scorer.measure(rows, ends), len(rows)
+        course = Course(np.empty(count), np.zeros(count, int), [()] * count)
+        for run, (start, stop) in enumerate(pairwise(sorted({0, *ends, count}))):
+            offset = rows.local_times.item(start) - rows.times.item(start)
+            found = self.scorer.score(stretch, slice(start, stop), offset)
+            self.tracker.follow(found, rows.times, harms, rules, course)
+            if not self.is_frozen:
+                self.in_incident = appended(self.in_incident, course.tier[start:stop] > 0)
+            if run < len(ends):
+                self._learn(stretch, run, stop)
+        return VerdictResult(*course, harms, *self.scorer.bands(stretch))
+
+    def _learn(self, stretch: Stretch, run: int, rows_done: int) -> None:
+        if (accepted := self.tracker.take_accepted()) is not None:
+            self.scorer.accept(accepted, stretch, run, rows_done)
+        self.scorer.learn(self.in_incident)
+        self.in_incident = self.in_incident[:0]

@@ -18,10 +18,10 @@ class Weights(NamedTuple):
     surprise: float
     rules: Mapping[str, float]
 
-    def score(self, surprise: Array, pending: PendingRules) -> Array:
+    def score(self, surprise: Array, pending: PendingRules, rows: slice) -> Array:
         """The highest counts. A rule can pass 1 only while its flag is up."""
         score = surprise * self.surprise
-        results = pending.run() if self.rules else {}
+        results = pending[rows].run() if self.rules else {}
         for name, weight in self.rules.items():
             counted = np.minimum(results[name].evidence.score * weight, MAX_SCORE)
             score = np.fmax(score, np.where(results[name].flag, counted, np.minimum(counted, 1)))

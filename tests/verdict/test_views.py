@@ -9,6 +9,7 @@ from agent.frame import joined
 from agent.pipeline import Pipeline
 from agent.schema import DAY, HOUR
 from agent.store.state_file import load_state, save_state
+from agent.verdict.surprise.scorer import Scorer
 from agent.verdict.surprise.views import stack
 from agent.verdict.surprise.views.burst import Burst
 from agent.verdict.surprise.views.view import BeatView
@@ -33,15 +34,14 @@ def messy():
 
 def readings_of(frames, restart=None):
     """Each table as n × view × d."""
-    found, read, pipeline = [], stack.ViewStack.read, Pipeline(settings(), STEP)
+    found, bands, pipeline = [], Scorer.bands, Pipeline(settings(), STEP)
 
-    def spy(self, block):
-        result = read(self, block)
-        found.append(np.array(result[0]).transpose(2, 0, 1, 3))
-        return result
+    def spy(self, stretch):
+        found.append(np.array(stretch.measured.readings).transpose(2, 0, 1, 3))
+        return bands(self, stretch)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stack.ViewStack, "read", spy)
+        patch.setattr(Scorer, "bands", spy)
         for frame in frames:
             pipeline.process(frame)
             pipeline = Pipeline(settings(), STEP, restart(pipeline.state())) if restart else pipeline

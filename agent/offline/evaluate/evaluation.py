@@ -1,7 +1,5 @@
 """Score each rule and the verdict against the truth, and keep the features behind their errors."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +9,8 @@ from agent.incidents.incident import Tier
 from agent.offline.evaluate.scoring import by_incident, by_sample
 from agent.offline.inputs.history import History
 from agent.offline.inputs.labels import Truth
-from agent.offline.terminal import with_progress
-from agent.pipeline import Judgement, Pipeline
-from agent.verdict.result import VerdictResult
+from agent.offline.judging import judgements
+from agent.pipeline import Pipeline
 
 VERDICT = "verdict"
 TIERS = {VERDICT: Tier.ANOMALY, "warning": Tier.WARNING, "critical": Tier.CRITICAL}
@@ -77,14 +74,6 @@ class Trace:
     def _worst(self, scores: Array) -> tuple[str, ...]:
         places = np.argsort(-scores)[:BLAMED]  # NaN sorts last.
         return tuple(self.names[place] for place in places if scores[place] > scores[places[0]] / 4)
-
-
-def judgements(pipeline: Pipeline, history: History) -> Iterator[Judgement]:
-    for frame in with_progress(history.frames(), "judged", len(history)):
-        judgement = pipeline.process(frame)
-        if not history.timed:  # A verdict is about time.
-            judgement = replace(judgement, verdict=VerdictResult.unjudged(judgement.frame.values), events=[])
-        yield judgement
 
 
 def trace(pipeline: Pipeline, history: History, truth: Truth) -> dict[str, Trace]:

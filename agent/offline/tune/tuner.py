@@ -10,8 +10,9 @@ import numpy as np
 
 from agent.errors import UserError
 from agent.frame import Array, Mask, rows_in
-from agent.offline.evaluate.evaluation import VERDICT, judgements
+from agent.offline.evaluate.evaluation import VERDICT
 from agent.offline.evaluate.scoring import by_incident, by_sample
+from agent.offline.judging import judgements
 from agent.offline.terminal import tell
 from agent.offline.training import with_rule
 from agent.offline.tune.splitting import Part

@@ -15,13 +15,17 @@ class Band:
     def __init__(self, features: FeatureSet) -> None:
         self.features, self.floor = features, np.zeros(len(features.names))
 
+    def floors(self, expected: Array, is_frozen: bool) -> Array:
+        """For each row, with which it is learned."""
+        if not np.count_nonzero(is_new := expected < self.floor):
+            return np.broadcast_to(self.floor, expected.shape)
+        floors = np.where(is_new if is_frozen else np.logical_or.accumulate(is_new), -np.inf, self.floor)
+        self.floor = self.floor if is_frozen else floors[-1].copy()
+        return floors
+
     def half_width(self, reach: Array) -> Array:
         return np.maximum(BAND_LOUDNESS * reach, self.features.min_deviation)
 
-    def edges(self, expected: Array, half_width: Array) -> tuple[Array, Array]:
-        floor = np.where(expected < 0, -np.inf, self.floor)
+    def edges(self, expected: Array, half_width: Array, floor: Array) -> tuple[Array, Array]:
         top = np.maximum(self.features.at_most, expected)
         return np.maximum(expected - half_width, floor), np.minimum(expected + half_width, top)
-
-    def learn(self, levels: Array) -> None:
-        self.floor[(levels < 0).any(0)] = -np.inf

@@ -11,11 +11,16 @@ STEEPNESS = 5  # How sharply a feature's evidence rises as it passes its reach.
 SIZE_WEIGHT, LARGEST_SIZE = 0.4, 16  # What loudness beyond the reach adds, and up to where.
 
 
-def loudness_of(deviation: Array, expected: Array, reach: Array, features: FeatureSet) -> Array:
-    """0 where the deviation is unknown, too small to matter, or the way that the feature ignores."""
+def counted_size(deviation: Array, expected: Array, features: FeatureSet) -> Array:
+    """0 where the deviation is too small to matter, or the way that the feature ignores."""
     size = np.abs(deviation)
-    counts = (size > features.margin(expected)) & (deviation * features.ignored_way <= 0) & features.judged
-    return np.fmax(np.minimum(size * counts / reach, MAX_LOUDNESS), 0)
+    size *= (size > features.margin(expected)) & (deviation * features.ignored_way <= 0) & features.judged
+    return size
+
+
+def loudness_of(size: Array, reach: Array) -> Array:
+    """0 where either is unknown."""
+    return np.fmax(np.minimum(size / reach, MAX_LOUDNESS), 0)
 
 
 def evidence_of(loudness: Array, features: FeatureSet) -> Array:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent.frame import Array, Counts
+from agent.frame import Array, Counts, appended
 from agent.saved import per_feature, shared, step_free
 from agent.schema import HOUR, MINUTE
 from agent.stats.windows import extended, mean, median, windows
@@ -26,6 +26,13 @@ def beats_in(seconds: float, context: VerdictContext, at_least: int = 1) -> int:
     return max(context.rows(seconds) // context.rows(BEAT), at_least)
 
 
+class RunEnd(NamedTuple):
+    """How much of a block is done as a run ends. Only then does an hour count as ended."""
+
+    beats: int
+    hours: int
+
+
 class Beats(NamedTuple):
     """The beats that a block completed: each array has a row for each, and a column for each feature."""
 
@@ -33,6 +40,8 @@ class Beats(NamedTuple):
     recent: Array  # The median of the half hour before.
     expected: Array
     means: Array  # Of each beat by itself. These begin half an hour earlier.
+    hours_done: Counts  # For each beat, how many of the block's hours had ended before it.
+    run_ends: list[RunEnd]
 
 
 class Block(NamedTuple):
@@ -40,10 +49,12 @@ class Block(NamedTuple):
 
     level: Array  # n × d; the median of the last samples, which moves once a change has lasted `sustain`.
     expected: Array  # n × d
-    lately: Array  # d; the level of the last hours.
+    lately: Array  # n × d; the level of the last hours.
     samples: Array  # The rows themselves, after the earlier ones that the first median reaches back to.
     beats: Beats | None
     beats_done: Counts  # For each row, how many of those beats were complete with it.
+    hours: Array  # The level of each hour that ended within the block.
+    run_ends: list[RunEnd]
 
     def window(self, row: int) -> Array:
         """The samples whose median is this row's level."""
@@ -79,39 +90,60 @@ class Levels:
         self.samples, self.open_beat = self.samples[:0], self.open_beat[:0]
         self.beats = self.recent.repeat(len(self.beats), axis=0)
 
-    def advance(self, raw: Array) -> Block:
-        self.rows_into_hour += len(raw)
-        first = len(self.open_beat) + 1
-        beats_done = np.arange(first, first + len(raw)) // self.beat_rows
-        self.open_beat = np.concatenate([self.open_beat, raw])
-        beats, recent = None, self.recent
-        if complete := len(self.open_beat) // self.beat_rows * self.beat_rows:
-            by_beat = self.open_beat[:complete].reshape(-1, self.beat_rows, self.width)
-            beats = self._add_beats(mean(by_beat.swapaxes(0, 1)))
-            recent = np.concatenate([recent, beats.recent])
-            self.open_beat, self.recent = self.open_beat[complete:], recent[-1:]
+    @property
+    def has_beats(self) -> bool:
+        """Until then a block must be a single run, whose samples give the recent level."""
+        return bool(len(self.beats))
 
+    def advance(self, raw: Array, ends: list[int]) -> Block:
+        """A run ends after each of these numbers of rows."""
+        rows, waiting = len(raw), len(self.open_beat)
+        beats_done = np.arange(waiting + 1, waiting + 1 + rows) // self.beat_rows
+        run_ends = [
+            RunEnd((waiting + end) // self.beat_rows, (self.rows_into_hour + end) // self.hour_rows)
+            for end in ends
+        ]
         self.samples = extended(self.samples, max(self.median_rows, self.beat_rows) - 1, raw)
-        level = self._level(len(raw))
-        expected = self._expected(level, recent.take(beats_done, axis=0))
-        return Block(
-            level, expected, self.lately, self.samples[1 - self.median_rows - len(raw) :], beats, beats_done
-        )
+        self.open_beat = appended(self.open_beat, raw)
+        has_beats, recent = len(self.open_beat) >= self.beat_rows, self.recent
+        if has_beats:
+            means = self._close_beats()
+            recent = np.concatenate([recent, self._recent_levels(means)])
+        at_ends = recent
+        if ends and not self.has_beats and len(self.open_beat):  # A warm-up may be shorter than a beat.
+            at_ends = median(self.open_beat)[None]
+        self.recent = at_ends[-1:]
 
-    def end_hours(self) -> Array:
-        """Gives the level of each hour that has ended since the last call."""
-        if not len(self.beats) and len(self.open_beat):  # A warm-up may be shorter than a beat.
-            self.recent = median(self.open_beat)[None]
-        count, self.rows_into_hour = divmod(self.rows_into_hour, self.hour_rows)
-        ended = self.recent.repeat(count, axis=0)
-        if count:
-            self.hours = np.concatenate([self.hours, ended])[-LATELY_HOURS:]
-            self.lately = median(self.hours)
-        return ended
+        hours, lately = self._end_hours(at_ends, run_ends)
+        self.rows_into_hour += rows - len(hours) * self.hour_rows
+        hours_done = np.zeros(rows, int)
+        for end, run_end in zip(ends, run_ends, strict=True) if len(hours) else ():
+            hours_done[end:] = run_end.hours
+        beats = None
+        if has_beats:
+            at_beats = hours_done[self.beat_rows - waiting - 1 :: self.beat_rows]
+            smooth = mean(windows(self.beats[1 - self.smoothed_beats - len(means) :], self.smoothed_beats))
+            expected = expected_level(smooth, recent[1:], lately.take(at_beats, axis=0))
+            beats = Beats(smooth, recent[1:], expected, self.beats, at_beats, run_ends)
+        level, lately = self._level(rows), lately.take(hours_done, axis=0)
+        expected = expected_level(level, recent.take(beats_done, axis=0), lately)
+        samples = self.samples[len(self.samples) + 1 - self.median_rows - rows :]
+        return Block(level, expected, lately, samples, beats, beats_done, hours, run_ends)
+
+    def _end_hours(self, recent: Array, run_ends: list[RunEnd]) -> tuple[Array, Array]:
+        """The level of each hour that ends, and what is `lately` before them and after each."""
+        if not (run_ends and run_ends[-1].hours):
+            return recent[:0], self.lately[None]
+        beats, hours_done = np.array(run_ends).T
+        ended = recent[beats.repeat(np.diff(hours_done, prepend=0))]
+        hours = np.concatenate([self.hours, ended])
+        lately = median(windows(hours, LATELY_HOURS))
+        self.hours, self.lately = hours[-LATELY_HOURS:], lately[-1]
+        return ended, lately
 
     def _level(self, rows: int) -> Array:
         size, samples = self.median_rows, self.samples
-        level = median(windows(samples[1 - size - rows :], size), (size + 1) // 2)
+        level = median(windows(samples[len(samples) + 1 - size - rows :], size), (size + 1) // 2)
         if self.beat_rows > size and np.count_nonzero(unknown := np.isnan(level)):
             # A feature with a value only now and then has the median of its last beat.
             sparse = np.logical_or.reduce(unknown) & (np.add.reduce(samples == samples) >= FEWEST_SPARSE)
@@ -120,17 +152,22 @@ class Levels:
                 level[:, sparse] = np.where(unknown[:, sparse], slow, level[:, sparse])
         return level
 
-    def _add_beats(self, means: Array) -> Beats:
+    def _close_beats(self) -> Array:
+        complete = len(self.open_beat) // self.beat_rows * self.beat_rows
+        by_beat, self.open_beat = self.open_beat[:complete], self.open_beat[complete:]
+        means = mean(by_beat.reshape(-1, self.beat_rows, self.width).swapaxes(0, 1))
+        self.beats = extended(self.beats, self.recent_beats + self.stride, means)
+        return means
+
+    def _recent_levels(self, means: Array) -> Array:
         # Medians are the costly part, so each serves for `stride` beats.
         stride, phase = self.stride, self.beats_since_median
-        self.beats = history = extended(self.beats, self.recent_beats + stride, means)
-        medians = median(windows(history[stride - phase : -1], self.recent_beats)[:, ::stride])
-        recent = medians[np.arange(phase, phase + len(means)) // stride]
+        medians = median(windows(self.beats[stride - phase : -1], self.recent_beats)[:, ::stride])
+        recent = medians.take(np.arange(phase, phase + len(means)) // stride, axis=0)
         self.beats_since_median = (phase + len(means)) % stride
-        recent = np.where(recent == recent, recent, means)  # A first beat is the best guide that there is.
-        level = mean(windows(history[1 - self.smoothed_beats - len(means) :], self.smoothed_beats))
-        return Beats(level, recent, self._expected(level, recent), history)
+        return np.where(recent == recent, recent, means)  # A first beat is the best guide that there is.
 
-    def _expected(self, level: Array, recent: Array) -> Array:
-        """A return to where a feature stood for hours is no news, even once the recent level has left."""
-        return np.where(np.abs(level - self.lately) < np.abs(level - recent), self.lately, recent)
+
+def expected_level(level: Array, recent: Array, lately: Array) -> Array:
+    """A return to where a feature stood for hours is no news, even once the recent level has left."""
+    return np.where(np.abs(level - lately) < np.abs(level - recent), lately, recent)

@@ -12,13 +12,20 @@ from agent.schema import MINUTE
 SLOT = 10 * MINUTE
 HOUR_SLOTS, DAY_SLOTS, WEEK_SLOTS = 6, 144, 1008
 SLOTS = 3 * WEEK_SLOTS + 2
-NEIGHBOURS = np.array([-1, 0, 1])  # Jobs start a little early or late.
-# The period, the slots of each past round counted back from now, and how many rounds must have had the job.
-DAILY = (DAY_SLOTS, DAY_SLOTS * np.arange(1, 8)[:, None] + NEIGHBOURS, 4)
-WEEKLY = (WEEK_SLOTS, WEEK_SLOTS * np.arange(1, 4)[:, None] + NEIGHBOURS, 2)
-HOURLY_ROUNDS, HOURLY_NEEDED = 7, 4
-# Any other period from 70 minutes to 12 hours, in steps of 5 minutes: the slots of its last four rounds.
-PERIODIC = (np.arange(7, 72.5, 0.5)[:, None] * np.arange(1, 5)).round().astype(int)
+AGES = np.arange(SLOTS)
+NEIGHBOURS = np.array([[-1], [0], [1]])  # Jobs start a little early or late.
+HOURLY_ROUNDS = 7
+# The period, a column for each past round with its slots counted back from now, and how many rounds must
+# have had the job.
+DAILY = (DAY_SLOTS, DAY_SLOTS * np.arange(1, 8) + NEIGHBOURS, 4)
+WEEKLY = (WEEK_SLOTS, WEEK_SLOTS * np.arange(1, 4) + NEIGHBOURS, 2)
+HOURLY = {
+    hour: (hour, hour * AGES[:HOURLY_ROUNDS] + AGES[1 : hour + 1, None], 4)
+    for hour in range(1, HOUR_SLOTS + 1)
+}
+# Any other period from 70 minutes to 12 hours, in steps of 5 minutes: the slots before its last four rounds.
+PERIODIC = (np.arange(7, 72.5, 0.5) * np.arange(1, 5)[:, None]).round().astype(int) - 1
+RECENT = AGES[: PERIODIC.max() + 3]
 STRETCH_SLOTS, STRETCHES, FEWEST_STRETCHES = 6 * HOUR_SLOTS, 56, 4
 TYPICAL_QUANTILE = 0.6
 # A job is rougher seen close up than in the means of a coarser step.
@@ -62,34 +69,35 @@ class Routine:
 
     def learn(self, local_times: Array, sizes: Array, evidence: Array) -> None:
         slots = (local_times // SLOT).astype(np.int64)
-        starts = np.concatenate([[True], slots[1:] != slots[:-1]]).nonzero()[0]
-        slots, places = slots[starts], slots[starts] % SLOTS
-        same = self.slots[places] == slots
+        starts = [0, *[row + 1 for row in (slots[1:] != slots[:-1]).nonzero()[0].tolist()]]
+        slots = slots.take(starts)
+        places = slots % SLOTS
         peaks = _packed(np.fmax(np.fmax.reduceat(sizes, starts), 0))
-        self.sizes[places] = np.maximum(self.sizes[places] * same[:, None], peaks)
-        self.evidence[places] = np.maximum(
-            self.evidence[places] * same, np.maximum.reduceat(evidence, starts)
-        )
-        self.slots[places] = slots
+        highest = np.maximum.reduceat(evidence, starts)
+        for again in (self.slots[places] == slots).nonzero()[0].tolist():
+            np.maximum(peaks[again], self.sizes[places[again]], out=peaks[again])
+            highest[again] = max(highest[again], self.evidence[places[again]])
+        self.slots[places], self.sizes[places], self.evidence[places] = slots, peaks, highest
 
     def usual_sizes(self, local_time: float) -> Array:
         """How far each feature strayed at this time of most recent hours, days, weeks or other periods."""
         now = int(local_time // SLOT)
         hour = min(max(self._age(now) // HOURLY_ROUNDS, 1), HOUR_SLOTS)  # Shorter, on a young host.
-        hourly = hour, 1 + np.arange(HOURLY_ROUNDS * hour).reshape(HOURLY_ROUNDS, hour), HOURLY_NEEDED
-        usual, unlearned = np.zeros_like(self.sizes[0]), max(0, now - int(self.slots.max()) - HOUR_SLOTS)
+        recent = self._recall(self.sizes, now, RECENT)
+        nearby = np.maximum(np.maximum(recent[:-2], recent[1:-1]), recent[2:])
+        usual = np.maximum.reduce(np.minimum.reduce(nearby.take(PERIODIC, axis=0)))
+        unlearned = max(0, now - int(np.maximum.reduce(self.slots)) - HOUR_SLOTS)
         changed_at, shift = self.clock_change.tolist()
-        for period, ago, needed in (hourly, DAILY, WEEKLY):
+        for period, ago, needed in (HOURLY[hour], DAILY, WEEKLY):
             last = now - unlearned // period * period  # While learning is frozen, the last rounds stand.
             sizes = self._recall(self.sizes, last, ago)
-            if (before_change := last - ago < changed_at).any():  # A job may keep to UTC.
-                sizes = np.maximum(
-                    sizes, self._recall(self.sizes, last, np.clip(ago + shift * before_change, 1, SLOTS))
-                )
-            usual = np.maximum(usual, np.sort(sizes.max(1), axis=0)[-needed])
-        recent = self._recall(self.sizes, now, np.arange(PERIODIC.max() + 2))
-        nearby = np.maximum(np.maximum(recent[:-2], recent[1:-1]), recent[2:])
-        return _unpacked(np.maximum(usual, nearby[PERIODIC - 1].min(1).max(0)))
+            if last - ago.item(-1) < changed_at:  # A job may keep to UTC.
+                shifted = np.clip(ago + shift * (last - ago < changed_at), 1, SLOTS)
+                sizes = np.maximum(sizes, self._recall(self.sizes, last, shifted))
+            rounds = np.maximum.reduce(sizes)
+            rounds.sort(0)
+            usual = np.maximum(usual, rounds[-needed])
+        return _unpacked(usual)
 
     def typical_peak(self, local_time: float) -> float:
         """The evidence that an ordinary stretch of six hours reached, over the last two weeks."""
@@ -97,12 +105,15 @@ class Routine:
         age = self._age(now)
         length = min(max(age // FEWEST_STRETCHES, HOUR_SLOTS), STRETCH_SLOTS)
         count = min(max(age // length, FEWEST_STRETCHES), STRETCHES)
-        peaks = self._recall(self.evidence, now, np.arange(count * length)).reshape(count, length).max(1)
-        return float(np.sort(peaks)[int(TYPICAL_QUANTILE * (count - 1))])
+        evidence = self._recall(self.evidence, now, AGES[: count * length])
+        peaks = np.maximum.reduceat(evidence, AGES[: count * length : length]).tolist()
+        return sorted(peaks)[int(TYPICAL_QUANTILE * (count - 1))]
 
     def _age(self, now: int) -> int:
         return int(np.count_nonzero(self.slots > now - SLOTS))
 
     def _recall(self, ring: NDArray[Any], last: int, ago: Counts) -> NDArray[Any]:
         places = last % SLOTS - ago  # Negative ones wrap around by themselves.
-        return (ring[places].T * (self.slots[places] == last - ago).T).T
+        recalled = ring.take(places, axis=0)
+        recalled[self.slots.take(places) != last - ago] = 0
+        return recalled

@@ -16,7 +16,6 @@ WARMUPS_TO_REPLACE = 4
 class Lesson(NamedTuple):
     """What a view is told when a run of rows has ended."""
 
-    hours: Array  # The level of each hour that ended within it.
     in_incident: Mask  # n
     sizes: Array  # n × d; of the view's own deviations, clipped. 0 where one is not to be learned.
     squares: Array  # d; their weighted sum.
@@ -62,7 +61,8 @@ class RunningSpread:
         self.squares = self.squares * decay + lesson.squares
         self.weights = self.weights * decay + lesson.counts
         before, self.counts, self._sigmas = self.counts, self.counts + lesson.counts, None
-        if np.count_nonzero((before < WARMUPS_TO_REPLACE * self.warmup_rows) & (lesson.counts > 0)):
+        is_young = before < WARMUPS_TO_REPLACE * self.warmup_rows
+        if np.count_nonzero(is_young & (lesson.counts > 0)):
             self._replace_warmup(before)
 
     def _replace_warmup(self, counts_before: Array) -> None:

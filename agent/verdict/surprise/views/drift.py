@@ -1,13 +1,16 @@
 """The distance from the week's usual level, as far as it was covered steadily."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from agent.frame import Array, Mask, Singles, singles
 from agent.saved import nested, per_feature, step_free
+from agent.stats.windows import windows
 from agent.verdict.context import VerdictContext
-from agent.verdict.surprise.levels import LATELY_HOURS, Beats
+from agent.verdict.surprise.levels import LATELY_HOURS, Beats, Block
 from agent.verdict.surprise.spread import Lesson
-from agent.verdict.surprise.views.view import BeatView, Measures
+from agent.verdict.surprise.views.view import Ahead, BeatView, Measures
 
 WEEK_HOURS, DAY_HOURS = 168, 24
 LEGS, LEG_HOURS = 3, 6  # A creep goes the same way in each of these stretches; a step or a spike does not.
@@ -27,6 +30,7 @@ class Week:
     def __init__(self, width: int, is_frozen: bool) -> None:
         self.is_frozen, self.levels = is_frozen, np.full((WEEK_HOURS, width), np.nan, np.float32)
         self.usual, self.stddev, self.creep = np.full((3, width), np.nan)
+        self._coming_stddevs: Iterator[Array] = iter(())  # One for each end of a run in the block.
 
     def sigma(self) -> Array:
         return self.stddev
@@ -34,19 +38,36 @@ class Week:
     long_term_sigma = sigma
 
     def learn(self, lesson: Lesson) -> None:
-        if not len(lesson.hours):
-            return
-        levels = np.concatenate([self.levels, lesson.hours])[-WEEK_HOURS:]
-        self.levels, level = singles(levels), levels[-1]
+        self.stddev = next(self._coming_stddevs, self.stddev)
+
+    def advance(self, block: Block) -> Array:
+        """`usual` and `creep` before the block's hours and after each: 2 × hours × d."""
+        before = np.array([self.usual, self.stddev, self.creep])[:, None]
+        if not len(block.hours):
+            return before[::2]
+        levels = np.concatenate([self.levels[1:], singles(block.hours)])
+        weeks = windows(levels.astype(float), WEEK_HOURS)
+        after = before.repeat(len(block.hours), axis=1)
         if not self.is_frozen:
-            earlier = levels[:-DAY_HOURS].T.copy()
-            earlier.sort()
-            count = (earlier == earlier).sum(1)
-            low, self.usual, high = earlier[np.arange(len(level)), (QUANTILES * (count - 1)).astype(int)]
-            self.stddev = np.where(count >= DAY_HOURS, (high - low) / CENTRAL_SIGMAS, np.nan)
-        marks, way = levels[-1 - LEGS * LEG_HOURS :: LEG_HOURS], np.sign(level - self.usual)
-        steady = ((marks[1:] - marks[:-1]) * way).min(0) * (LEGS * UNEVENNESS)
-        self.creep = np.minimum(np.maximum(steady, 0), np.abs(level - self.usual))
+            after[:2] = _usual_and_stddev(windows(levels, WEEK_HOURS)[:-DAY_HOURS])
+        marks, away = weeks[-1 - LEGS * LEG_HOURS :: LEG_HOURS], weeks[-1] - after[0]
+        steady = ((marks[1:] - marks[:-1]) * np.sign(away)).min(0) * (LEGS * UNEVENNESS)
+        after[2] = np.minimum(np.maximum(steady, 0), np.abs(away))
+
+        by_hour = np.concatenate([before, after], axis=1)
+        self.levels, self.usual, self.creep = levels[-WEEK_HOURS:], after[0, -1], after[2, -1]
+        self._coming_stddevs = (by_hour[1, end.hours] for end in block.run_ends)
+        return by_hour[::2]
+
+
+def _usual_and_stddev(levels: Array) -> tuple[Array, Array]:
+    """Along the first axis."""
+    ordered = levels.reshape(len(levels), -1).T.copy()
+    ordered.sort()
+    count = np.add.reduce(ordered == ordered, axis=1)
+    quantiles = ordered[np.arange(len(count)), (QUANTILES * (count - 1)).astype(int)]
+    low, usual, high = quantiles.astype(float).reshape(-1, *levels.shape[1:])
+    return usual, np.where(count.reshape(usual.shape) >= DAY_HOURS, (high - low) / CENTRAL_SIGMAS, np.nan)
 
 
 class Drift(BeatView):
@@ -62,12 +83,17 @@ class Drift(BeatView):
         super().__init__(context)
         self.spread = Week(context.width, context.learning.frozen)
 
+    def measure(self, block: Block) -> Array:
+        if block.beats or len(block.hours):
+            self._by_hour = self.spread.advance(block)
+        return super().measure(block)
+
     def measure_beats(self, beats: Beats) -> Measures:
-        usual, creep = self.spread.usual[None].repeat(len(beats.level), axis=0), self.spread.creep
+        usual, creep = self._by_hour.take(beats.hours_done, axis=1)
         return beats.level, usual, np.minimum(np.maximum(beats.level - usual, -creep), creep)
 
-    def accept(self, features: Mask) -> None:
-        """Take their present level as the start of their history."""
-        self.spread.levels[:-LATELY_HOURS, features] = self.spread.creep[features] = np.nan
+    def accept(self, features: Mask, ahead: Ahead) -> None:
+        """Take their present level as the start of their history. No creep can show in it within a block."""
+        self.spread.levels[: -LATELY_HOURS - ahead.hours, features] = self.spread.creep[features] = np.nan
         _, _, deviation = self.held
-        deviation[:, features] = np.nan
+        deviation[:, features] = ahead.deviation[:, features] = np.nan

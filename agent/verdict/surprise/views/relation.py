@@ -4,13 +4,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from agent.frame import Array, Mask, Singles, singles
+from agent.frame import Array, Mask, Singles, joined, singles
 from agent.saved import nested, per_feature, step_free
 from agent.schema import HOUR
 from agent.stats.moments import Comoments
 from agent.verdict.context import VerdictContext
-from agent.verdict.surprise.levels import BEAT, Beats, beats_in
-from agent.verdict.surprise.spread import Lesson, RunningSpread
+from agent.verdict.surprise.levels import BEAT, Beats, Block, beats_in
+from agent.verdict.surprise.spread import RunningSpread
 from agent.verdict.surprise.views.view import BeatView, Measures
 
 WARMUP = 12 * HOUR
@@ -42,22 +42,39 @@ class Relation(BeatView):
         self._scaling: tuple[Array, Array] | None = None
         self._coefficients: dict[bytes, Array] = {}
 
+    def measure(self, block: Block) -> Array:
+        if block.run_ends and not block.beats and self._is_due():
+            self._refit()
+        return super().measure(block)
+
     def measure_beats(self, beats: Beats) -> Measures:
-        if not self.context.learning.frozen:
-            self.unlearned = np.concatenate([self.unlearned, singles(beats.level)], dtype=np.float32)
-        expected = beats.level - self._residuals(beats.level)
+        start, residuals = 0, []
+        for end in beats.run_ends:
+            if self._is_due(end.beats - start):
+                residuals.append(self._take(beats.level[start : end.beats]))
+                start = end.beats
+                self._refit()
+        expected = beats.level - joined([*residuals, self._take(beats.level[start:])])
         return beats.level, expected, beats.level - expected
 
-    def learn(self, lesson: Lesson) -> None:
-        super().learn(lesson)
-        # The last hour waits, so that a fault's onset is not learned while it unfolds.
-        if (ripe := len(self.unlearned) - self.hour_beats) >= REFIT_HOURS * self.hour_beats:
-            levels = self.unlearned[:ripe].astype(float)
-            mean, spread = self._fit_scaling()
-            reach = LEARNED_SIGMAS * spread
-            clipped = np.clip(levels, mean - reach, mean + reach)
-            self.moments.learn(np.where(np.isnan(mean), levels, clipped))
-            self.unlearned, self._scaling, self._coefficients = self.unlearned[ripe:], None, {}
+    def _take(self, levels: Array) -> Array:
+        if not len(levels):
+            return levels
+        if not self.context.learning.frozen:
+            self.unlearned = np.concatenate([self.unlearned, singles(levels)], dtype=np.float32)
+        return self._residuals(levels)
+
+    def _is_due(self, coming_beats: int = 0) -> bool:
+        waiting = len(self.unlearned) + (0 if self.context.learning.frozen else coming_beats)
+        return waiting >= (REFIT_HOURS + 1) * self.hour_beats
+
+    def _refit(self) -> None:
+        """The last hour waits, so that a fault's onset is not learned while it unfolds."""
+        levels, self.unlearned = np.split(self.unlearned, [-self.hour_beats])
+        mean, spread = self._fit_scaling()
+        reach = LEARNED_SIGMAS * spread
+        self.moments.learn(np.where(np.isnan(mean), levels, np.clip(levels, mean - reach, mean + reach)))
+        self._scaling, self._coefficients = None, {}
 
     def _residuals(self, levels: Array) -> Array:
         mean, spread = self._scaling = self._scaling or self._fit_scaling()

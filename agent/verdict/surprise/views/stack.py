@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent.frame import Array, Mask, Singles, singles
+from agent.frame import Array, Mask, Singles, appended, singles
 from agent.saved import parts, per_feature
 from agent.verdict.context import VerdictContext
-from agent.verdict.surprise.evidence import AUDIBLE, loudness_of
+from agent.verdict.surprise.evidence import AUDIBLE, counted_size, loudness_of
 from agent.verdict.surprise.levels import Block
 from agent.verdict.surprise.spread import Lesson
 from agent.verdict.surprise.views.burst import Burst
@@ -15,7 +15,7 @@ from agent.verdict.surprise.views.drift import Drift
 from agent.verdict.surprise.views.jitter import Jitter
 from agent.verdict.surprise.views.relation import Relation
 from agent.verdict.surprise.views.shift import Shift
-from agent.verdict.surprise.views.view import View
+from agent.verdict.surprise.views.view import Ahead, View
 
 # To add a view, name it here. The main view, `Burst`, comes before these.
 OTHER_VIEWS: tuple[type[View], ...] = (Shift, Jitter, Relation, Drift)
@@ -39,6 +39,16 @@ class Readings(NamedTuple):
         return Readings(*[table[:, row] for table in self])
 
 
+class Measured(NamedTuple):
+    """All that can be said of a block without what the views learn from the verdict: view × n × d."""
+
+    readings: Readings  # Their reach and loudness are filled in run by run.
+    counted: Array
+    least_reach: Array
+    ignored: Array  # The deviation, positive if it goes the way that the feature ignores.
+    sizes: Singles
+
+
 class ViewStack:
     by_name: dict[str, View] = parts("each")
     unlearned: Singles = per_feature("unlearned")  # View × n × d; the sizes of the deviations in this run.
@@ -49,45 +59,65 @@ class ViewStack:
         self.views = [self.main, *(kind(context) for kind in OTHER_VIEWS)]
         self.by_name = {view.name: view for view in self.views}
         self.unlearned = np.empty((len(self.views), 0, context.width), np.float32)
+        self._echoes = [place for place, view in enumerate(self.views) if view.echoes]
+        self._columns = np.arange(context.width)
         self._reach: Array | None = None
 
-    def read(self, block: Block) -> tuple[Readings, Array]:
-        """Also each feature's largest audible deviation, n × d, by which the routine knows a job."""
-        seen, expected, deviation = np.array([view.measure(block) for view in self.views]).swapaxes(0, 1)
-        reach = np.maximum(self._learned_reach(), np.abs(expected) * LEAST_REACH)
-        loudness = loudness_of(deviation, expected, reach, self.features)
-        audible = np.zeros(block.level.shape)
-        if np.count_nonzero(loudness):  # Live, most blocks are silent.
-            audible = np.fmax(np.fmax.reduce(np.abs(deviation) * (loudness > AUDIBLE)), 0)
-            for view, own in zip(self.views, loudness, strict=True):
-                if view.echoes:
-                    first = (own >= np.maximum.reduce(own, axis=1, keepdims=True) * TIE).argmax(1)
-                    own *= np.arange(own.shape[1]) == first[:, None]
-        return Readings(seen, expected, deviation, reach, loudness), audible
+    def measure(self, block: Block) -> Measured:
+        tables = np.empty((len(Readings._fields), len(self.views), *block.level.shape))
+        for place, view in enumerate(self.views):
+            tables[:3, place] = view.measure(block)
+        _, expected, deviation, _, _ = readings = Readings(*tables)
+        counted = counted_size(deviation, expected, self.features)
+        ignored, sizes = deviation * self.features.ignored_way, singles(np.abs(deviation))
+        return Measured(readings, counted, np.abs(expected) * LEAST_REACH, ignored, sizes)
 
-    def set_aside(self, readings: Readings, is_routine: Mask) -> None:
+    def read(self, measured: Measured, rows: slice) -> tuple[Array, Array] | None:
+        """Fill in the readings of some rows of one run. Unless they are silent, as most are live, give
+        each feature's loudest view and its largest audible deviation, by which the routine knows a job.
+        """
+        counted, reach = measured.counted[:, rows], measured.readings.reach[:, rows]
+        np.maximum(self._learned_reach(), measured.least_reach[:, rows], out=reach)
+        loudness, audible = loudness_of(counted, reach), None
+        if np.count_nonzero(loudness):
+            audible = np.fmax(np.fmax.reduce(counted * (loudness > AUDIBLE)), 0)
+            for place in self._echoes:
+                own = loudness[place]
+                first = (own >= np.maximum.reduce(own, axis=1, keepdims=True) * TIE).argmax(1)
+                own *= self._columns == first[:, None]
+        measured.readings.loudness[:, rows] = loudness
+        return None if audible is None else (np.maximum.reduce(loudness), audible)
+
+    def set_aside(self, measured: Measured, rows: slice, is_routine: Mask | None) -> None:
         """Neither a routine job nor memory that a reboot frees may pass for a feature's usual spread."""
-        sizes = np.abs(readings.deviation)
-        is_ignored = readings.deviation * self.features.ignored_way > readings.reach
-        sizes[is_ignored | is_routine[:, None]] = np.nan
-        self.unlearned = np.concatenate([self._unlearned(), singles(sizes)], axis=1)
+        sizes = measured.sizes[:, rows]
+        sizes[measured.ignored[:, rows] > measured.readings.reach[:, rows]] = np.nan
+        if is_routine is not None:
+            sizes[:, is_routine] = np.nan
+        self.unlearned = appended(self._unlearned(), sizes, axis=1)
 
-    def learn(self, hours: Array, expected: Array, in_incident: Mask, maturity: float) -> None:
+    def learn(self, expected: Array, in_incident: Mask, maturity: float) -> None:
         """On a young host one incident would be much of all that is known, so its rows weigh less."""
         sigmas = np.array([view.spread.long_term_sigma() for view in self.views])
         least = STEADY * np.fmin.reduce(np.abs(expected), initial=np.nan)
-        units = np.maximum(np.where(sigmas > 0, sigmas, np.inf), least)
-        clips = np.where(in_incident, INCIDENT_CLIP, CLIP)[:, None] * units[:, None]
-        sizes = self._unlearned()
-        counts, sizes = np.ones(len(expected)) @ (sizes == sizes), np.fmin(np.fmax(sizes, 0), clips)
-        squares = np.where(in_incident, maturity**2, 1.0) @ (sizes * sizes)
-        for view, *own in zip(self.views, sizes, squares, counts, strict=True):
-            view.learn(Lesson(hours, in_incident, *own))
-        self.unlearned, self._reach = singles(sizes[:, :0]), None
+        units = np.maximum(np.where(sigmas > 0, sigmas, np.inf), least)[:, None]
+        ones = weights = np.ones(len(expected))
+        clips = CLIP * units
+        if np.count_nonzero(in_incident):
+            clips = np.where(in_incident, INCIDENT_CLIP, CLIP)[:, None] * units
+            weights = np.where(in_incident, maturity**2, 1.0)
+        waiting = self._unlearned()
+        counts, sizes = ones @ (waiting == waiting), np.fmin(np.fmax(waiting, 0), clips)
+        for view, *own in zip(self.views, sizes, weights @ (sizes * sizes), counts, strict=True):
+            view.learn(Lesson(in_incident, *own))
+        self.unlearned, self._reach = np.empty_like(waiting[:, :0]), None
 
-    def accept(self, features: Mask) -> None:
-        for view in self.views:
-            view.accept(features)
+    def accept(self, features: Mask, measured: Measured, rows_done: int, hours_ahead: int) -> None:
+        deviations = measured.readings.deviation
+        for view, deviation in zip(self.views, deviations, strict=True):
+            view.accept(features, Ahead(hours_ahead, deviation[rows_done:]))
+        is_unknown = np.isnan(deviations)
+        measured.counted[is_unknown] = measured.sizes[is_unknown] = np.nan
 
     def forget_recent(self) -> None:
         for view in self.views:

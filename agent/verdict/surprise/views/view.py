@@ -1,7 +1,7 @@
 """What a view is. Most derive from `BeatView`, and give a name, a reach and `measure_beats`."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,13 @@ from agent.verdict.surprise.spread import Lesson, RunningSpread, Spread
 
 # What was seen, what was expected, and the deviation: signed, in the feature's own unit, NaN if unknown.
 Measures = tuple[Array, Array, Array]
+
+
+class Ahead(NamedTuple):
+    """What a view has measured of a block beyond the run that now ends."""
+
+    hours: int
+    deviation: Array
 
 
 class View(ABC):
@@ -30,7 +37,7 @@ class View(ABC):
 
     @abstractmethod
     def measure(self, block: Block) -> Measures | Array:
-        """Each of the three is n × d. Every block is measured once, in order."""
+        """Each of the three is n × d. Every block is measured once, in order, before its runs are learned."""
 
     def reach(self) -> Array:
         """For each feature, the deviation that is far out; NaN while the view cannot judge it."""
@@ -39,7 +46,7 @@ class View(ABC):
     def learn(self, lesson: Lesson) -> None:
         self.spread.learn(lesson)
 
-    def accept(self, features: Mask) -> None:  # noqa: B027
+    def accept(self, features: Mask, ahead: Ahead) -> None:  # noqa: B027
         """These features' change is the new normal. A view that follows within hours need do nothing."""
 
     def forget_recent(self) -> None:  # noqa: B027
