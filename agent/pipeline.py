@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -26,6 +25,7 @@ from agent.rules.ruleset import PendingRules, RuleSet
 from agent.rules.runner import RuleResult
 from agent.saved import nested
 from agent.schema import WEEK, SettingError
+from agent.text import zone_named
 from agent.verdict.context import VerdictContext
 from agent.verdict.harm.assessor import Harms
 from agent.verdict.result import VerdictResult
@@ -46,8 +46,7 @@ class PipelineSettings:
 
     def __post_init__(self) -> None:
         try:
-            if self.timezone is not None:
-                ZoneInfo(self.timezone)
+            zone_named(self.timezone)
         except KeyError, ValueError, OSError:
             raise SettingError("not a time zone such as Europe/Berlin or UTC", "timezone") from None
         for name, text in self.derived.items():

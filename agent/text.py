@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
+from datetime import UTC, datetime, tzinfo
 
 BLOCKS = " ▁▂▃▄▅▆▇█"  # For a chart in a line.
 
@@ -43,8 +42,17 @@ def in_bytes(count: float) -> str:
     return f"{number[:-1]} {number[-1]}B" if number[-1].isalpha() else f"{number} B"
 
 
+def zone_named(name: str | None) -> tzinfo | None:
+    """None stands for the system's, which needs none of zoneinfo's megabyte."""
+    if name is None:
+        return None
+    from zoneinfo import ZoneInfo
+
+    return ZoneInfo(name)
+
+
 def local(seconds: float, zone: str | None = None) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC).astimezone(ZoneInfo(zone) if zone else None)
+    return datetime.fromtimestamp(seconds, UTC).astimezone(zone_named(zone))
 
 
 def local_time(seconds: float, zone: str | None = None) -> str:

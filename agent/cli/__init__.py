@@ -5,6 +5,8 @@ imported, which keeps `--help` and `status` instant.
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -33,6 +35,7 @@ COMMANDS = {
     "fleet": "judge many hosts, and find the odd ones, through a Prometheus",
     "example": "print a shipped config, alert rules, dashboard or unit",
 }
+SERVICES = {"run", "fleet"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -45,6 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
     _prepare_streams()
     argv = sys.argv[1:] if argv is None else argv
+    if not SERVICES.intersection(argv[:1]):
+        _collect_garbage_seldom()
     parser = _Parser(prog="hostsigma", description="Anomaly detection for Linux hosts.")
     parser.add_argument("--version", action="version", version=f"hostsigma {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -73,6 +78,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         file = f"{error.filename}: " if isinstance(error, OSError) and error.filename else ""
         print(printable(f"hostsigma: {file}{cause_of(error)}"), file=sys.stderr)
         return os.EX_CONFIG if isinstance(error, ConfigError) else int(getattr(module, "UNKNOWN", 1))
+
+
+def _collect_garbage_seldom() -> None:
+    """Most objects come from imports. Searching them again and again slows each start and exit."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _prepare_streams() -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -12,9 +13,9 @@ import numpy as np
 from agent import __version__
 from agent.config.advice import advice
 from agent.config.settings import Config
-from agent.daemon.blocks import block_rows
+from agent.daemon.blocks import block_rows, calm_rows
 from agent.daemon.caretaker import Caretaker
-from agent.daemon.judging.monitor import Monitor
+from agent.daemon.judging.monitor import Monitor, Snapshot
 from agent.daemon.outputs.metrics import Health, families
 from agent.daemon.outputs.report import status_report, with_history
 from agent.daemon.outputs.routes import incident_routes
@@ -30,7 +31,7 @@ from agent.frame import Frame
 from agent.pages import STATIC
 from agent.pipeline import State
 from agent.runtime.control import Commands
-from agent.runtime.heap import share_one_heap
+from agent.runtime.heap import give_back_freed_memory, share_one_heap
 from agent.runtime.reloads import Reloads
 from agent.runtime.residency import stay_resident
 from agent.runtime.schedule import Schedule
@@ -57,7 +58,11 @@ class Agent:
         self._load_config, self._recorder = load_config, recorder
         self._config = config = load_config()
         self._schedule = Schedule(config.sampling.interval)
-        self._block_rows = block_rows(config.sampling.interval)
+        self._block_rows, self._calm_rows = (
+            block_rows(config.sampling.interval),
+            calm_rows(config.sampling.interval),
+        )
+        self._judging = threading.RLock()  # Guards the rows that wait.
         self._start_time, self._reloads = time.time(), Reloads(self._apply_config)
         self._folder = StateFolder(folder)
         take_over(folder)
@@ -85,7 +90,7 @@ class Agent:
             "reload": self._reloads.request,
             **desk.commands(self._monitor.expect),
         }
-        self._caretaker = Caretaker(self._checkpoints, self._monitor, commands, desk.answers)
+        self._caretaker = Caretaker(self._checkpoints, self._monitor, commands, desk.answers, self._calm_rows)
         if recorder:
             recorder.add(first)
 
@@ -95,6 +100,7 @@ class Agent:
             url, folder = self._server.url, self._folder.path
             log.info("hostsigma %s is serving %s with its state in %s", __version__, url, folder)
             self._advise()
+            give_back_freed_memory()
             stay_resident()
             notify("READY=1")
             self._schedule.run(signals, self._tick, self._reloads.run, first_after=self._schedule.interval)
@@ -112,19 +118,28 @@ class Agent:
 
     def _tick(self, now: float) -> None:
         names, values = self._sampler.sample()
-        if names is not self._names:
-            self._judge()
-            self._names = names
-        self._times.append(now)
-        self._rows.append(values)
-        if len(self._rows) >= self._block_rows:
-            self._judge()
+        with self._judging:
+            if names is not self._names:
+                self._judge()
+                self._names = names
+            self._times.append(now)
+            self._rows.append(values)
+            self._judge(self._calm_rows if self._monitor.is_calm else self._block_rows)
 
-    def _judge(self) -> None:
-        if not self._rows:
-            return
-        frame = Frame(np.array(self._times), np.array(self._rows), self._names)
-        self._times, self._rows = [], []
+    def _snapshot(self) -> Snapshot:
+        """Less than a block behind."""
+        self._judge(self._block_rows)
+        return self._monitor.snapshot()
+
+    def _judge(self, fewest_rows: int = 1) -> None:
+        """Any thread may call it."""
+        with self._judging:
+            if len(self._rows) >= fewest_rows:
+                frame = Frame(np.array(self._times), np.array(self._rows), self._names)
+                self._times, self._rows = [], []
+                self._process(frame)
+
+    def _process(self, frame: Frame) -> None:
         try:
             self._monitor.process(frame, self._sampler.services)
         except (OSError, *SHORTAGES):
@@ -136,7 +151,7 @@ class Agent:
             self._folder.reject(error)
             self._monitor.start_afresh()
             self._monitor.process(frame)
-        self._caretaker.look_now_and_then()
+        self._caretaker.look_now_and_then(len(frame))
         if self._recorder:
             self._recorder.add(frame)
 
@@ -160,6 +175,7 @@ class Agent:
             log.warning("%s", warning)
 
     def _pause(self, seconds: float) -> dict[str, Any]:
+        self._judge()
         end = self._monitor.pause(seconds)
         log.info(f"maintenance for {format_duration(seconds)}" if seconds else "maintenance was ended")
         try:
@@ -170,6 +186,7 @@ class Agent:
         return {"end": end}
 
     def _relearn(self, patterns: list[str]) -> list[str]:
+        self._judge()
         features = self._monitor.relearn(patterns)
         log.info("learning afresh: %s", ", ".join(features) if patterns else "everything")
         return features
@@ -188,12 +205,12 @@ class Agent:
         )
 
     def _status(self) -> dict[str, Any]:
-        return status_report(self._monitor.snapshot(), self._health(), self._schedule.is_ticking())
+        return status_report(self._snapshot(), self._health(), self._schedule.is_ticking())
 
     def _page(self) -> str:
         from agent.daemon.outputs.page import host_page  # Only once someone looks, as it takes memory.
 
-        now = self._monitor.snapshot()
+        now = self._snapshot()
         report = status_report(now, self._health(), self._schedule.is_ticking())
         return host_page(report, now.incidents, self._desk.keeper.history(), now.config.timezone)
 
@@ -204,7 +221,7 @@ class Agent:
 
     def _routes(self) -> Routes:
         return {
-            "/metrics": metrics_route(lambda: families(self._monitor.snapshot(), self._health())),
+            "/metrics": metrics_route(lambda: families(self._snapshot(), self._health())),
             "/api/status": json_route(self._status),
             "/api/history": json_route(lambda: with_history(self._status(), self._desk.keeper.history())),
             **page_routes(self._page, self._title, STATIC),

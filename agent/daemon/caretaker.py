@@ -1,6 +1,5 @@
 """Keep the control socket open, and bring the state folder back if it is deleted."""
 
-import itertools
 import logging
 import os
 import signal
@@ -12,24 +11,29 @@ from agent.daemon.storage.handover import is_made_by_systemd
 from agent.errors import UserError, cause_of
 from agent.runtime.control import Commands, ControlSocket
 
-BLOCKS_BETWEEN_LOOKS = 3
-
 log = logging.getLogger(__name__)
 
 
 class Caretaker:
     def __init__(
-        self, checkpoints: Checkpoints, monitor: Monitor, commands: Commands, answers: Answers
+        self,
+        checkpoints: Checkpoints,
+        monitor: Monitor,
+        commands: Commands,
+        answers: Answers,
+        rows_between_looks: int,
     ) -> None:
         self.wants_restart, self._answers = False, answers
         self._folder, self._worker, self._monitor = checkpoints.folder, checkpoints.worker, monitor
-        self._socket, self._turns = ControlSocket(self._folder.path, commands), itertools.count(1)
-        self._has_complained = False
+        self._socket, self._rows = ControlSocket(self._folder.path, commands), 0
+        self._rows_between_looks, self._has_complained = rows_between_looks, False
         self._open()
 
-    def look_now_and_then(self) -> None:
+    def look_now_and_then(self, rows: int) -> None:
         """Off the loop, as the disk may hang."""
-        if next(self._turns) % BLOCKS_BETWEEN_LOOKS == 0 and self._worker.finish(timeout=0):
+        self._rows += rows
+        if self._rows >= self._rows_between_looks and self._worker.finish(timeout=0):
+            self._rows = 0
             self._worker.submit(self._look)
 
     def _look(self) -> None:

@@ -2,11 +2,11 @@
 
 from datetime import UTC, datetime
 from functools import lru_cache
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from agent.frame import Array
+from agent.text import zone_named
 
 QUARTER_HOUR = 900  # Clocks change only at multiples of it.
 
@@ -15,7 +15,7 @@ class LocalClock:
     """Without a zone's name, the system's zone (`TZ`) counts."""
 
     def __init__(self, zone: str | None) -> None:
-        tzinfo = ZoneInfo(zone) if zone else None
+        tzinfo = zone_named(zone)
 
         @lru_cache(maxsize=4)
         def offset(quarter: float) -> float:
@@ -25,4 +25,5 @@ class LocalClock:
         self._offset = offset
 
     def local(self, times: Array) -> Array:
-        return np.array([time + self._offset(time // QUARTER_HOUR) for time in times.tolist()])
+        quarters = (times // QUARTER_HOUR).tolist()
+        return times + np.array(list(map(self._offset, quarters)))

@@ -1,4 +1,4 @@
-"""Two settings of glibc's allocator. Another C library ignores them."""
+"""Hints for glibc's allocator. Another C library ignores them."""
 
 import ctypes
 from contextlib import suppress
@@ -16,6 +16,11 @@ def keep_freed_memory() -> None:
     """On history the same large arrays come and go all the time, and each page from the kernel is a fault."""
     _set(M_TRIM_THRESHOLD, KEPT_BYTES)
     _set(M_MMAP_THRESHOLD, KEPT_BYTES // 2)
+
+
+def give_back_freed_memory() -> None:
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _set(option: int, value: int) -> None:

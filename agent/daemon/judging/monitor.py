@@ -91,6 +91,11 @@ class Monitor:
         self.process(first)
         self.snapshot()  # From now on there is a complete judgement to show.
 
+    @property
+    def is_calm(self) -> bool:
+        """Then nothing is lost by judging a few seconds later. It takes no lock."""
+        return not (self._is_warming or self._pipeline.paused or self._pipeline.open_incident)
+
     def process(self, frame: Frame, services: Services | None = None) -> None:
         with self._lock:
             now = time.monotonic()

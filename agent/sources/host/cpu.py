@@ -1,9 +1,8 @@
 """Where the processors' time goes, and how much work waits for them."""
 
+import os
 import re
 from math import nan
-
-import psutil
 
 from agent.sources.host.collector import Context, Reading
 from agent.sources.host.devices import worst
@@ -69,10 +68,10 @@ class Load:
     FEATURES = ("load_per_core_ratio",)
 
     def __init__(self, context: Context) -> None:
-        self._file = ProcFile(context.settings.procfs / "loadavg")  # psutil's getloadavg ignores PROCFS_PATH.
+        self._file = ProcFile(context.settings.procfs / "loadavg")
 
     def collect(self) -> Reading:
-        return Reading((float(self._file.read().split()[0]) / (psutil.cpu_count() or nan),))
+        return Reading((float(self._file.read().split()[0]) / (os.cpu_count() or nan),))
 
 
 class ContextSwitches:

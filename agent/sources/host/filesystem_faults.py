@@ -3,12 +3,10 @@
 from contextlib import suppress
 from math import nan
 
-import psutil
-
 from agent.sources.host.collector import Context, Reading
 from agent.sources.host.devices import worst_of_each
 from agent.sources.host.mounts import Mount, MountTable
-from agent.sources.host.procfs import read_file
+from agent.sources.host.procfs import psutil_at, read_file
 
 # These turn read-only after an error. Others, such as an image or a ZFS dataset, may be so by nature.
 SELF_PROTECTING = {"ext2", "ext3", "ext4", "btrfs", "f2fs", "vfat"}
@@ -51,7 +49,7 @@ class FilesystemFaults:
                 return 0, False
             last_error = int(read_file(f"{settings.sysfs}/fs/ext4/{name}/last_error_time"))
             stops_at_errors = b"errors=remount-ro" in read_file(f"{settings.procfs}/fs/ext4/{name}/options")
-            return count, stops_at_errors and last_error >= psutil.boot_time()
+            return count, stops_at_errors and last_error >= psutil_at(settings.procfs).boot_time()
         return nan, False
 
     def _was_forced_read_only(self, mount: Mount) -> bool:

@@ -4,10 +4,8 @@ import os
 import re
 from math import nan
 
-import psutil
-
 from agent.sources.host.collector import Context, Reading
-from agent.sources.host.procfs import FileCounters, ProcFile
+from agent.sources.host.procfs import FileCounters, ProcFile, psutil_at
 
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 
@@ -16,7 +14,7 @@ class Memory:
     FEATURES = ("memory_used_ratio",)
 
     def __init__(self, context: Context) -> None:
-        procfs = context.settings.procfs
+        self._procfs = procfs = context.settings.procfs
         self._meminfo = ProcFile(procfs / "meminfo")
         self._arcstats = ProcFile(procfs / "spl/kstat/zfs/arcstats")
         # LXCFS lays a container's figures over meminfo. The ARC and the huge pages stay the host's.
@@ -29,7 +27,7 @@ class Memory:
             1024 * figure_in(meminfo, b"MemTotal:"),
         )
         if not 0 < available <= total:  # Some kernels and containers give nonsense, and psutil an estimate.
-            available = psutil.virtual_memory().available
+            available = psutil_at(self._procfs).virtual_memory().available
         if self._is_whole_host:
             available += self._freeable_arc_bytes()
             total -= _huge_page_bytes(meminfo)
@@ -58,11 +56,12 @@ class Swap:
     FEATURES = ("swap_used_ratio",)
 
     def __init__(self, context: Context) -> None:
-        pass
+        self._meminfo = ProcFile(context.settings.procfs / "meminfo")
 
     def collect(self) -> Reading:
-        swap = psutil.swap_memory()
-        return Reading((swap.used / swap.total if swap.total else nan,))
+        meminfo = self._meminfo.read()
+        total, free = figure_in(meminfo, b"SwapTotal:"), figure_in(meminfo, b"SwapFree:")
+        return Reading(((total - free) / total if total else nan,))
 
 
 class Paging:
@@ -74,7 +73,6 @@ class Paging:
     )
 
     def __init__(self, context: Context) -> None:
-        # psutil has the first two, but takes every page for 4 KiB.
         counters = (b"pswpin", b"pswpout", b"pgmajfault", b"oom_kill")
         self._counters = FileCounters({"vmstat": [rb"\n%b (\d+)" % name for name in counters]}, context)
 

@@ -1,4 +1,4 @@
-"""Reading /proc. psutil takes several times as long, so it serves only what is read seldom."""
+"""Reading /proc. psutil takes several times as long and a megabyte, so it serves only rare cases."""
 
 import errno
 import os
@@ -6,9 +6,17 @@ import re
 from collections.abc import Mapping, Sequence
 from math import nan
 from pathlib import Path
+from types import ModuleType
 
 from agent.sources.host.collector import Context
 from agent.sources.host.rates import Counters, Rates
+
+
+def psutil_at(procfs: Path) -> ModuleType:
+    import psutil
+
+    psutil.PROCFS_PATH = str(procfs)
+    return psutil
 
 
 class ProcFile:

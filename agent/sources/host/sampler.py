@@ -5,8 +5,6 @@ from collections.abc import Callable, Collection, Mapping
 from math import inf, nan
 from typing import Any
 
-import psutil
-
 from agent.accounting.usage import Volume
 from agent.sources.host.collector import Context, Isolated
 from agent.sources.host.columns import DeviceColumns, Shortlist
@@ -63,7 +61,7 @@ class HostSampler:
         clock: Callable[[], float] = time.monotonic,
         known: Collection[str] = (),
     ) -> None:
-        self._clock, self._procfs = clock, str(settings.procfs)
+        self._clock = clock
         self._late_after = 1.5 * settings.interval
         self._collectors: list[tuple[Isolated, slice]] = []
         self.services: Services | None = None
@@ -88,7 +86,6 @@ class HostSampler:
 
     def sample(self) -> tuple[tuple[str, ...], list[float]]:
         """Names and values. The names are the same object for as long as they are unchanged."""
-        psutil.PROCFS_PATH = self._procfs
         now = self._clock()
         if has_news := now - self._last_time > self._late_after:
             for collector, _ in self._collectors:

@@ -46,6 +46,7 @@ _DIGITS: dict[Mark, re.Pattern[str]] = {
     "point": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:[,' ][0-9]{3})+)(?:\.[0-9]*)?"),
     "comma": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:[.' ][0-9]{3})+)(?:,[0-9]*)?"),
 }
+_EITHER_WAY = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
 _PLAIN: dict[Mark, dict[int, int | None]] = {
     "point": str.maketrans("", "", ",' "),
     "comma": str.maketrans(",", ".", ".' "),
@@ -79,7 +80,7 @@ def is_number(text: str) -> bool:
 
 def decimal_mark(cells: Iterable[str]) -> Mark | None:
     """The mark that most of the first cells prove, as "0,5" does and "1,234" does not."""
-    marked = [cell for cell in cells if "." in cell or "," in cell]
+    marked = (cell for cell in cells if ("." in cell or "," in cell) and not _EITHER_WAY.fullmatch(cell))
     fits = (marks for marks, _ in map(readings, marked) if len(marks) == 1)
     proofs = Counter(mark for marks in islice(fits, ENOUGH_PROOFS) for mark in marks)
     return proofs.most_common(1)[0][0] if proofs else None

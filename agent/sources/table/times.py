@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from agent.frame import Array
 from agent.schema import DAY
 from agent.sources.table import zones
+from agent.text import zone_named
 
 UNIX_UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 LATEST = 7e9  # In the year 2191; microseconds up to it are exact in a float.
@@ -62,7 +62,7 @@ class TimeReader:
         self, zone: str | None = None, form: str | None = None, heading: str = "", titles: Sequence[str] = ()
     ) -> None:
         self.form, self._heading, self._titles = form, heading, titles
-        self._users_zone = ZoneInfo(zone) if zone else None
+        self._users_zone = zone_named(zone)
         self.zone: tzinfo | None = self._users_zone
         self.notes: dict[str, str] = {}  # On the choices that were made, by what they are about.
         self._started, self._has_zone, self._previous, self._rising = False, False, math.nan, True

@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
-from zoneinfo import ZoneInfo, available_timezones
+
+from agent.text import zone_named
 
 _PLACE = r"[A-Z][a-z]+(?:/[\w+-]+){1,2}"
 _OFFSET = r"(?:UTC|GMT) ?([-+])(\d\d?)(?::?(\d\d))?"
@@ -18,7 +19,7 @@ class ZoneError(ValueError):
     """Only the user can say which zone is meant."""
 
 
-def stated_in(heading: str, year: int, users: ZoneInfo | None) -> tzinfo | None:
+def stated_in(heading: str, year: int, users: tzinfo | None) -> tzinfo | None:
     """A heading such as "Time (CET)" stands over summer time too, which only the user's zone can tell."""
     if match := _PERFMON.search(heading):
         return timezone(-timedelta(minutes=int(match[1])))
@@ -37,7 +38,7 @@ def stated_in(heading: str, year: int, users: ZoneInfo | None) -> tzinfo | None:
     )
 
 
-def _unknown(heading: str, users: ZoneInfo | None) -> tzinfo | None:
+def _unknown(heading: str, users: tzinfo | None) -> tzinfo | None:
     if not users and (match := re.search(r"time zone \[(.+?)\]|[\[(]([A-Z]{1,3}T)[\])]", heading)):
         raise ZoneError(
             f"is in {match[1] or match[2]}, which is no known zone: name the place with --timezone"
@@ -46,12 +47,12 @@ def _unknown(heading: str, users: ZoneInfo | None) -> tzinfo | None:
 
 
 @lru_cache(maxsize=64)
-def named(name: str, year: int, users: ZoneInfo | None) -> tzinfo:
+def named(name: str, year: int, users: tzinfo | None) -> tzinfo:
     """The user's zone settles an abbreviation that it uses itself."""
     if name in ("UTC", "GMT"):
         return UTC
-    if "/" in name and name in _places():
-        return ZoneInfo(name)
+    if "/" in name and name in _places() and (place := zone_named(name)):
+        return place
     if users and name in (own := _abbreviations(users, year)):
         return timezone(own[name])
     zones = [timezone(offset) for offset in sorted(_everywhere(year).get(name, ()))]
@@ -63,18 +64,22 @@ def named(name: str, year: int, users: ZoneInfo | None) -> tzinfo:
     return zones[0]
 
 
-_places = lru_cache(available_timezones)
+@lru_cache
+def _places() -> set[str]:
+    from zoneinfo import available_timezones
+
+    return available_timezones()
 
 
 @lru_cache(maxsize=16)
 def _everywhere(year: int) -> dict[str, set[timedelta]]:
     offsets = defaultdict(set)
     for place in _places():
-        for name, offset in _abbreviations(ZoneInfo(place), year).items():
+        for name, offset in _abbreviations(zone_named(place), year).items():
             offsets[name].add(offset)
     return dict(offsets)
 
 
-def _abbreviations(zone: ZoneInfo, year: int) -> dict[str, timedelta]:
+def _abbreviations(zone: tzinfo | None, year: int) -> dict[str, timedelta]:
     seasons = [datetime(year, month, 15, tzinfo=zone) for month in (1, 7)]
     return {moment.tzname() or "": moment.utcoffset() or timedelta() for moment in seasons}

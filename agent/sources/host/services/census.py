@@ -1,12 +1,11 @@
 """One reading of all services after another. It may block, so it runs off the loop."""
 
+import os
 import re
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-
-import psutil
 
 from agent.accounting.usage import HOST, LEVELS, Program, Usage
 from agent.features.settings import Resource
@@ -59,7 +58,7 @@ class Census:
         # Only cgroups tell what a service has in swap.
         amounts["memory", HOST] = total - available + (swap - free_swap if self._tree else 0)
         amounts["tasks", HOST] = task_count(self._loadavg)
-        return Usage(seconds, amounts, psutil.cpu_count() or 1, total, tally.sees_io), tally.limits
+        return Usage(seconds, amounts, os.cpu_count() or 1, total, tally.sees_io), tally.limits
 
     def main_program(self, cause: Cause) -> Program | None:
         """The process behind a service's change, unless it could be any of several programs."""
