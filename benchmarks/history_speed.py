@@ -1,42 +1,57 @@
-"""CPU time and peak memory of the history commands, each as a whole process."""
+"""Wall time, CPU time and peak memory of the history commands, each as a whole process."""
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+from typing import NamedTuple
 
 from sample_history import FAULT_EVERY, FAULT_LENGTH, NAMES, START
 
 HERE = Path(__file__).parent
 HOSTSIGMA = [sys.executable, "-m", "agent"]
 ROWS, COLUMNS = 47_000, 38  # The size of a server in the Server Machine Dataset.
+TURNS = 5
 
 
-def measure(title: str, command: list[object], repeats: int = 1) -> float:
-    """Prints and gives the least CPU time of the repeats."""
-    usages = []
-    for _ in range(repeats):
-        with tempfile.TemporaryFile() as log:
-            process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=log)
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-            if process.returncode:
-                log.seek(0)
-                sys.exit(f"{title} failed: {log.read().decode()[-500:]}")
-        usages.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
-    seconds, mebibytes = min(usages)
-    print(f"{title:44}{seconds:8.2f} s{mebibytes:7.0f} MiB", flush=True)
-    return seconds
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float  # Of all its processes.
+    mebibytes: float  # Of the largest.
+
+    def __str__(self) -> str:
+        return f"{self.seconds:7.2f} s{self.cpu_seconds:7.2f} s of CPU{self.mebibytes:5.0f} MiB"
+
+
+def cost_of(command: list[object]) -> Cost:
+    with tempfile.TemporaryFile() as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            log.seek(0)
+            sys.exit(f"{command} failed: {log.read().decode()[-500:]}")
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def measure(title: str, command: list[object]) -> None:
+    print(f"{title:44}{cost_of(command)}", flush=True)
+
+
+def written(path: Path, writer: str, *arguments: int) -> Path:
+    """In a process of its own, as a child's peak memory starts from its parent's."""
+    call = f"from sample_history import *; {writer}(Path({str(path)!r}), *{arguments})"
+    subprocess.run([sys.executable, "-c", call], cwd=HERE, check=True)
+    return path
 
 
 def generated(folder: Path, rows: int, columns: int) -> Path:
-    """In a process of its own, as a child's peak memory starts from its parent's."""
-    path = folder / f"{rows}x{columns}.csv"
-    call = f"write_history(Path({str(path)!r}), {rows}, 60, {columns - len(NAMES)})"
-    subprocess.run([sys.executable, "-c", f"from sample_history import *; {call}"], cwd=HERE, check=True)
-    return path
+    return written(folder / f"{rows}x{columns}.csv", "write_history", rows, 60, columns - len(NAMES))
 
 
 def replay(path: Path) -> list[object]:
@@ -44,10 +59,22 @@ def replay(path: Path) -> list[object]:
 
 
 def against_river(folder: Path, arguments: argparse.Namespace) -> None:
-    path = arguments.input or generated(folder, ROWS, COLUMNS)
-    ours = measure(f"replay {path.name}", replay(path), 3)
-    theirs = measure("river's HalfSpaceTrees", [arguments.river_python, HERE / "river_replay.py", path], 3)
-    print(f"replay is {theirs / ours:.1f} times as fast")
+    """They take turns, and the quickest run of each counts."""
+    inputs = {path.name: path for path in arguments.input} or {
+        f"{ROWS:,} rows of {COLUMNS}": generated(folder, ROWS, COLUMNS)
+    }
+    inputs |= {
+        "a day of a host at 1 s": written(folder / "day.csv", "write_host_history", 86_400, 1),
+        "a month of a host at 1 min": written(folder / "month.csv", "write_host_history", 43_200, 60),
+        "200,000 rows of 5": generated(folder, 200_000, 5),
+        "10,000 rows of 240": generated(folder, 10_000, 240),
+    }
+    for title, path in inputs.items():
+        river = [arguments.river_python, HERE / "river_replay.py", path]
+        turns = [(cost_of(replay(path)), cost_of(river)) for _ in range(TURNS)]
+        ours, theirs = map(min, zip(*turns, strict=True))
+        ratio = theirs.seconds / ours.seconds
+        print(f"{title:28}{ours}, river {theirs.seconds:5.2f} s: {ratio:.2f} times as fast", flush=True)
 
 
 def by_rows(folder: Path, arguments: argparse.Namespace) -> None:
@@ -80,10 +107,17 @@ def main() -> None:
     parts = {"river": against_river, "rows": by_rows, "columns": by_columns, "commands": other_commands}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
-    parser.add_argument("--input", type=Path, help="the CSV for the race with river (default: a made-up one)")
+    parser.add_argument(
+        "--input",
+        type=Path,
+        nargs="*",
+        default=[],
+        help="servers for the race with river (default: a made-up one)",
+    )
     parser.add_argument("--river-python", default=sys.executable, help="a Python that has river")
     parser.add_argument("--rows", type=int, default=1_000_000, help="the larger input of the part 'rows'")
     arguments = parser.parse_args()
+    compileall.compile_dir(HERE.parent / "agent", quiet=1)  # As an installation does.
     with tempfile.TemporaryDirectory() as folder:
         for name in [arguments.only] if arguments.only else parts:
             parts[name](Path(folder), arguments)

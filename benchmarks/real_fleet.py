@@ -47,12 +47,11 @@ def against_replay(url: str, span: tuple[float, float], hosts: list[str], scratc
     rows = Counter()
     for host in hosts:
         ours, theirs = (tiers_in(scratch / command / f"{host}.csv") for command in ("trial", "replay"))
-        rows.update(
+        own = Counter(
             "empty" if at not in ours else "same" if ours[at] == row else "other"
             for at, row in theirs.items()
         )
-        if len(theirs.keys() - ours.keys()):
-            rows["gappy"] += sum(ours.get(at, row) != row for at, row in theirs.items())
+        rows.update(own, gappy=own["other"] if own["empty"] else 0)
     return (
         f"{rows['same']:,} rows have replay's tiers, {rows['empty']} no values, "
         f"and {rows['other']} others, {rows['gappy']} of them on a host that has rows without values"

@@ -26,7 +26,7 @@ from agent.offline.inputs.history import History
 from agent.offline.inputs.spool import Spool
 from agent.offline.replay.close_ups import CloseUps
 from agent.pipeline import Pipeline
-from agent.record.curves import Curves, join
+from agent.record.curves import join
 from agent.record.record import Record
 from agent.schema import DAY
 from agent.store.record_format import pack_curves
@@ -57,12 +57,9 @@ def recorded_leak() -> Record:
     for name in ("quiet", "quiet", "quiet", "leak", "quiet"):
         frames.append(recording(name, start))
         start = frames[-1].times[-1] + 1
-    pipeline, blocks = Pipeline(Config(), 1), []
+    pipeline = Pipeline(Config(), 1)
     close_ups = CloseUps(History("a leak", Spool(frames), frames[0].names, None, True, 1), pipeline)
-    for frame in frames:
-        close_ups.add(judgement := pipeline.process(frame))
-        band = judgement.verdict.lower, judgement.verdict.upper
-        blocks.append(Curves.of_samples(judgement.frame, 1, band, pipeline.feature_settings))
+    blocks = [close_ups.add(pipeline.process(frame)) for frame in frames]
     return Record.of(close_ups.worst()[0].story, [join(blocks)])
 
 

@@ -1,12 +1,15 @@
 """Write a made-up server's history as history.csv, and the faults put into it as incidents.csv."""
 
 import argparse
+import gzip
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 START = 1_704_067_200  # A Monday, at midnight UTC.
+QUIET = Path(__file__).parents[1] / "tests/harm/recordings/quiet.csv.gz"
+SETTLED = 60  # Rows of that recording, until every feature has a value.
 CHUNK_ROWS = 100_000
 FAULT_EVERY, FAULT_LENGTH = 31 * 3600, 40 * 60
 NAMES = (
@@ -46,6 +49,20 @@ def write_history(path: Path, rows: int, step: int = 60, extra_columns: int = 0)
         file.write(",".join(["timestamp", *names]) + "\n")
         for chunk in chunks(rows, step, extra_columns):
             np.savetxt(file, chunk, ["%d"] + ["%.6g"] * len(names), delimiter=",")
+
+
+def write_host_history(path: Path, rows: int, step: int) -> None:
+    """The host's own features: moments of a quiet recording in random order, with traffic by the day."""
+    rng, recorded = np.random.default_rng(0), np.genfromtxt(QUIET, delimiter=",", skip_header=1)[SETTLED:, 1:]
+    with gzip.open(QUIET, "rt") as file:
+        header = file.readline().strip()
+    seconds = np.arange(rows) * step
+    starts = rng.integers(len(recorded) - step, size=rows)
+    values = sum(np.nan_to_num(recorded[starts + second]) for second in range(step)) / step
+    is_work = np.char.endswith(header.split(",")[1:], "_per_second")
+    values[:, is_work] *= 1 - 0.4 * np.cos(seconds[:, None] / 86400 * 2 * np.pi)
+    formats = ["%d"] + ["%.6g"] * values.shape[1]
+    np.savetxt(path, np.column_stack([START + seconds, values]), formats, ",", header=header, comments="")
 
 
 def main() -> None:

@@ -122,9 +122,15 @@ def victoria_metrics(folder, series, *flags):
         yield server
 
 
+def on_each_server(fixture):
+    """Without it, a test whose fixture is `serving_history` gets Prometheus alone."""
+    return pytest.mark.parametrize(fixture, SERVERS, indirect=True)
+
+
 @contextmanager
-def serving_history(kind, folder, series):
-    """A server of that kind with these series."""
+def serving_history(request, folder, series):
+    """A server with these series, of the kind that is the fixture's parameter."""
+    kind = getattr(request, "param", "prometheus")
     if kind == "prometheus":
         backfill(folder, series)
     with prometheus(folder) if kind == "prometheus" else victoria_metrics(folder, series) as server:

@@ -1,8 +1,7 @@
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
-from agent.cli.run import add_service_arguments
+from agent.cli.run import add_service_arguments, service_config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,16 +18,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     signals = Signals()
 
-    from agent.config.reader import ConfigFile
     from agent.fleet.service import FleetService
     from agent.fleet.settings import FleetConfig
 
-    file = ConfigFile(arguments.config, FleetConfig)
-
-    def load_config() -> FleetConfig:
-        config = file.load()
-        return replace(config, web=replace(config.web, listen=arguments.listen or config.web.listen))
-
     start_logging()
-    FleetService(load_config, arguments.state_dir).run(signals)
+    FleetService(service_config(arguments, FleetConfig), arguments.state_dir).run(signals)
     return 0

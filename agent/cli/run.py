@@ -1,8 +1,15 @@
 import argparse
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from agent.config.reader import ConfigFile
 from agent.web.settings import split_address
+
+if TYPE_CHECKING:
+    from agent.config.settings import Config
+    from agent.fleet.settings import FleetConfig
 
 
 def add_service_arguments(parser: argparse.ArgumentParser, about_config: str, port: int) -> None:
@@ -28,6 +35,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--record-limit", type=megabytes, default=200, metavar="MB", help=about)
 
 
+def service_config[Settings: (Config, FleetConfig)](
+    arguments: argparse.Namespace, kind: type[Settings]
+) -> Callable[[], Settings]:
+    """What reads the config, at the start and at each reload."""
+    file = ConfigFile(arguments.config, kind)
+
+    def load() -> Settings:
+        config = file.load()
+        return replace(config, web=replace(config.web, listen=arguments.listen or config.web.listen))
+
+    return load
+
+
 def address(text: str) -> str:
     try:
         split_address(text)
@@ -48,19 +68,17 @@ def run(arguments: argparse.Namespace) -> int:
 
     signals = Signals()  # Before the slow imports, during which a reload would otherwise end the process.
 
-    from agent.config.reader import ConfigFile
     from agent.config.settings import Config
     from agent.daemon.agent import Agent
     from agent.daemon.storage.recorder import Recorder
     from agent.runtime.control import own_folder
 
-    file = ConfigFile(arguments.config, Config)
+    load = service_config(arguments, Config)
 
     def load_config() -> Config:
-        config = file.load()
-        web = replace(config.web, listen=arguments.listen or config.web.listen)
+        config = load()
         learning = replace(config.learning, frozen=arguments.frozen or config.learning.frozen)
-        return replace(config, web=web, learning=learning)
+        return replace(config, learning=learning)
 
     start_logging()
     recorder = arguments.record and Recorder(arguments.record, round(arguments.record_limit * 1e6))

@@ -40,7 +40,7 @@ class Simulation:
         self.host.add_disk("sda")
         clock = SimpleNamespace(monotonic=lambda: self.uptime, time=lambda: self.booted_at + self.uptime)
         monkeypatch.setattr("agent.daemon.judging.monitor.time", clock)
-        monkeypatch.setattr(psutil, "PROCFS_PATH", psutil.PROCFS_PATH)  # The sampler moves it.
+        monkeypatch.setattr(psutil, "PROCFS_PATH", psutil.PROCFS_PATH)  # A collector may move it.
         self.start_agent()
 
     def start_agent(self):

@@ -194,3 +194,13 @@ def test_another_user_is_refused_even_where_the_files_would_let_them_in(service)
     script = script.replace("os.setuid", f"os.chdir({str(service)!r}); os.setuid")
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "only root and the agent's user may give it commands" in done.stderr
+
+
+def test_a_calm_agent_judges_when_asked_and_by_itself_within_15_seconds(stage):
+    with stage.agent() as agent:
+        before = stage.advance(WARM)["hostsigma_samples_total"]
+        for seconds in range(7, 50, 7):
+            assert before + seconds - stage.advance(7)["hostsigma_samples_total"] < 5
+        stage.use_memory(0.9)
+        stage.let_pass(15 + 15)  # The level moves within the first 15 s.
+        assert "incident 1 opened" in agent.log

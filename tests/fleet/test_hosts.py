@@ -24,7 +24,7 @@ from tests.fleet.exporters import exported
 from tests.fleet.running import fleet_config, running_fleet
 from tests.fleet.simulation import simulate
 from tests.pages.looking import assert_fit_for_use
-from tests.programs import SERVERS, chromium, fetch, promtool, serving_history, wait_until
+from tests.programs import chromium, fetch, on_each_server, promtool, serving_history, wait_until
 
 HOSTS, MINUTES, NOW = 8, 700, 600  # The rest lies ahead.
 LEAKING, CRASHED, DIES_AT = range(5), 4, NOW - 10
@@ -36,9 +36,6 @@ def name_of(host):
     return ODD_NAME if host == 0 else f"host{host}:9100"
 
 
-on_each_server = pytest.mark.parametrize("history", SERVERS, indirect=True)
-
-
 @pytest.fixture(scope="module")
 def history(tmp_path_factory, request):
     """Five hosts leak, and one of them has died of it."""
@@ -47,9 +44,7 @@ def history(tmp_path_factory, request):
     features["memory_used_ratio"][:, LEAKING] = leak[:, None]
     features["cpu_busy_ratio"][DIES_AT:, CRASHED] = np.nan
     series = sorted(exported(features, start, name=name_of), key=lambda one: one[0])
-    with serving_history(
-        getattr(request, "param", "prometheus"), tmp_path_factory.mktemp("hosts"), series
-    ) as server:
+    with serving_history(request, tmp_path_factory.mktemp("hosts"), series) as server:
         yield server, start
 
 
@@ -88,7 +83,7 @@ def assert_alike(arrays, others):
         np.testing.assert_allclose(array, others[key], rtol=1e-6, atol=1e-6, err_msg=key)
 
 
-@on_each_server
+@on_each_server("history")
 def test_polls_history_an_outage_and_a_restart_all_come_to_what_one_replay_does(history, tmp_path):
     fleet = Fleet(history, tmp_path)
     assert fleet.poll(300, with_chores=False) == ["learning"] * HOSTS
@@ -106,7 +101,7 @@ def test_polls_history_an_outage_and_a_restart_all_come_to_what_one_replay_does(
     assert_alike(fleet.learned(0), pipeline.state().arrays)
 
 
-@on_each_server
+@on_each_server("history")
 def test_a_host_that_stops_reporting_is_unknown_and_keeps_its_page(history, tmp_path):
     fleet = Fleet(history, tmp_path, forget_after=30 * MINUTE)
     fleet.poll(DIES_AT - 1)
@@ -203,7 +198,7 @@ def test_a_damaged_state_is_set_aside_and_a_full_disk_stops_nothing(history, tmp
     assert "host1:9100 is learned afresh" in caplog.text
 
 
-@on_each_server
+@on_each_server("history")
 def test_a_query_of_ones_own_is_fetched_for_each_host_and_is_no_sign_of_life(history, tmp_path):
     own = {"plain": "last_over_time(node_load1[1d]) # Any comment", "narrow": "node_load1{$selector}"}
     fleet = Fleet(history, tmp_path, queries=own)

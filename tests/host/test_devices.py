@@ -4,13 +4,13 @@ import os
 import random
 import tracemalloc
 
-import psutil
 import pytest
 
 from agent.features.featureset import FeatureSet
 from agent.sources.host.columns import KEPT_FOR, MAX_DEVICES
 from agent.sources.host.disks import Disks
 from agent.sources.host.network import Network
+from agent.sources.host.procfs import psutil_at
 from agent.sources.host.sampler import FEATURE_NAMES
 from agent.sources.host.settings import DeviceSettings
 from tests.host.fake import CPU, DISK, INTERFACE
@@ -234,6 +234,7 @@ def test_ten_thousand_short_lived_interfaces_leave_memory_flat(rig):
 
 
 def test_disks_and_processors_are_read_as_psutil_reads_them(rig):
+    psutil = psutil_at(rig.host.procfs)
     counters = rig.host.add_disk("sdz")
     rig.start()
     counters.update({name: 2**number for number, name in enumerate(DISK)})
@@ -250,6 +251,7 @@ def test_disks_and_processors_are_read_as_psutil_reads_them(rig):
 
 
 def test_interfaces_are_read_as_psutil_reads_them(rig):
+    psutil = psutil_at(rig.host.procfs)
     counters = rig.host.add_interface("a-long-name.100")
     rig.start()
     counters.update({name: 10**12 + 2**number for number, name in enumerate(INTERFACE)})

@@ -152,7 +152,7 @@ NODE_SERIES = sorted([*node_series(), *platform_series()], key=lambda one: one[0
 def url(tmp_path_factory, request):
     folder = tmp_path_factory.mktemp("prometheus")
     own = ("hostsigma_feature_value", WEB | {"feature": "cpu_busy_ratio"}, SHORT, np.full(len(SHORT), 0.25))
-    with serving_history(request.param, folder, [own, *NODE_SERIES]) as server:
+    with serving_history(request, folder, [own, *NODE_SERIES]) as server:
         yield server.url
 
 

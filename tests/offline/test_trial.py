@@ -24,7 +24,7 @@ from tests.fleet.simulation import simulate
 from tests.harm.hosts import MEMORY, Server
 from tests.offline.conftest import rows_of
 from tests.pages.looking import assert_fit_for_use
-from tests.programs import SERVERS, chromium, fetch, free_port, serving_history, victoria_metrics
+from tests.programs import chromium, fetch, free_port, on_each_server, serving_history, victoria_metrics
 
 START, MINUTES, HOSTS = 1_700_000_017, 1440, 5  # The start is no multiple of the step.
 SPAN = ("--start", START, "--end", START + (MINUTES - 1) * 60, "--timezone", "UTC")
@@ -59,14 +59,9 @@ def fleet_series():
     ]
 
 
-on_each_server = pytest.mark.parametrize("url", SERVERS, indirect=True)
-
-
 @pytest.fixture(scope="module")
 def url(tmp_path_factory, request):
-    with serving_history(
-        getattr(request, "param", "prometheus"), tmp_path_factory.mktemp("trial"), fleet_series()
-    ) as server:
+    with serving_history(request, tmp_path_factory.mktemp("trial"), fleet_series()) as server:
         yield server.url
 
 
@@ -106,7 +101,7 @@ def impatient(monkeypatch):
     monkeypatch.setattr(patient, "WAITS", (0.01, 0.01))
 
 
-@on_each_server
+@on_each_server("url")
 def test_it_tells_what_would_have_been_told_beside_the_alerts_that_fired(cli, url):
     trial = cli("trial", url, *SPAN, "--json").json
     hosts = {host["name"]: host for host in trial["hosts"]}
@@ -129,13 +124,13 @@ def test_it_tells_what_would_have_been_told_beside_the_alerts_that_fired(cli, ur
     assert [call["host"] for call in alerts["only_hostsigma"]] == [FILLING]
 
 
-@on_each_server
+@on_each_server("url")
 def test_another_clusters_alerts_are_not_these_hosts(cli, url):
     alerts = cli("trial", url, *SPAN, "--json", "--selector", 'job="node", cluster!="us"').json["alerts"]
     assert [each["name"] for each in alerts["only_alerts"]] == ["ClockSkew"]
 
 
-@on_each_server
+@on_each_server("url")
 def test_each_host_gets_what_replay_gives_it_and_an_agent_can_start_from_that(cli, url):
     cli(
         "trial",
@@ -178,7 +173,7 @@ def test_the_page_and_the_text(cli, url):
 @pytest.mark.parametrize(
     "query", ["load=node_load1", 'load=max by (instance) (node_load1{$selector,job!=""})']
 )
-@on_each_server
+@on_each_server("url")
 def test_queries_of_ones_own_find_their_hosts(cli, url, query):
     trial = cli("trial", url, *SPAN, "--query", query, "--json").json
     assert sorted(host["name"] for host in trial["hosts"]) == sorted(map(name_of, range(HOSTS)))

@@ -136,3 +136,15 @@ def test_a_sixth_view_is_a_class_and_a_place_in_the_list_and_earlier_states_stil
     after = Pipeline(settings(), host.step, before.state())
     assert not np.isnan(after.process(rows[311:]).verdict.score).any()
     assert {"squared", "burst", "shift"} <= set(after.incidents[-1].rules)
+
+
+@pytest.mark.parametrize("step", [60, 900])
+def test_an_accepted_creep_falls_silent_at_once_though_it_was_measured_ahead(step):
+    host = Host(5 * DAY, step)
+    host["heap"][:] += 0.6 * np.maximum(host.age / DAY - 2.5, 0)
+    frame, (whole, found) = host.frame(), host.judge()
+    assert [incident.outcome for incident in found if "drift" in incident.rules][:1] == ["accepted"]
+    pipeline, size = Pipeline(settings(), step), 1800 // step
+    pieces = joined([pipeline.process(frame[at : at + size]).verdict for at in range(0, len(frame), size)])
+    np.testing.assert_array_equal(pieces.tier, whole.tier)
+    np.testing.assert_allclose(pieces.score, whole.score, atol=1e-6)

@@ -34,7 +34,8 @@ class CloseUps:
         self._story: Story | None = None
         self._pieces: list[Curves] = []
 
-    def add(self, judgement: Judgement) -> None:
+    def add(self, judgement: Judgement) -> Curves:
+        """Gives its rows."""
         band = judgement.verdict.lower, judgement.verdict.upper
         block = Curves.of_samples(judgement.frame, self.step, band, self._pipeline.feature_settings)
         if self._history.timed:
@@ -42,6 +43,7 @@ class CloseUps:
             if incident := self._pipeline.open_incident:
                 self._follow(incident)
         self.overview = extended(self.overview, block, self._history)
+        return block
 
     def worst(self) -> list[Record]:
         self._finish()
