@@ -25,5 +25,4 @@ class LocalClock:
         self._offset = offset
 
     def local(self, times: Array) -> Array:
-        quarters = (times // QUARTER_HOUR).tolist()
-        return times + np.array(list(map(self._offset, quarters)))
+        return times + np.array(list(map(self._offset, np.floor(times / QUARTER_HOUR).tolist())))

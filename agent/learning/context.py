@@ -8,7 +8,7 @@ import numpy as np
 
 from agent.frame import Array, Mask, rows_in
 from agent.schema import DAY, HOUR, MINUTE, Duration, PositiveDuration, Range
-from agent.stats.moments import Moments
+from agent.stats.moments import Moments, clipped
 
 CLIP_SIGMAS = 30  # No healthy tail reaches this far, and a lasting change still widens it within a few runs.
 
@@ -62,6 +62,4 @@ class Context:
         if self.learning.flagged != "clip":
             return values
         mean, stddev = self.warm_mean(moments), moments.stddev
-        reach = np.where(stddev > 0, CLIP_SIGMAS * stddev, np.nan)
-        # Where the mean or the reach is NaN, so is the bound, and fmin and fmax then make it infinite.
-        return np.minimum(np.maximum(values, np.fmax(mean - reach, -np.inf)), np.fmin(mean + reach, np.inf))
+        return clipped(values, mean, np.where(stddev > 0, CLIP_SIGMAS * stddev, np.nan))

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 
-from agent.frame import Array, Samples
+from agent.frame import Array, Samples, appended
 from agent.learning.context import Context
 from agent.rules.baseline import Baseline
 from agent.rules.rule import Evidence, Rule, RuleSettings
@@ -71,6 +71,7 @@ class Average:
         self.settled = self.scored = np.empty((0, context.width))
         self.scored_times = np.empty(0)
         self._current: Array | None = None
+        self._forecasts = self.scored  # Of the scored rows, but for those from before a restart.
 
     def forecast(self, local_times: Array, values: Array) -> Array:
         if self._current is None:
@@ -79,18 +80,24 @@ class Average:
         if self.frozen:
             self._settle(self._current)
         else:
-            self.scored = np.concatenate([self.scored, values])
-            self.scored_times = np.concatenate([self.scored_times, local_times])
+            self.scored, self.scored_times = (
+                appended(self.scored, values),
+                appended(self.scored_times, local_times),
+            )
+            self._forecasts = appended(self._forecasts, forecasts)
         return forecasts
 
     def learn(self, local_times: Array, values: Array) -> None:
-        forecasts, state = self.smoother.advance(self.settled, local_times, values)
+        forecasts, state = self._forecasts, self._current
+        if state is None or len(forecasts) != len(values) or values.tobytes() != self.scored.tobytes():
+            forecasts, state = self.smoother.advance(self.settled, local_times, values)
         self._settle(state)
         self.errors.learn(values - forecasts)
 
     def _settle(self, state: Array) -> None:
         self.settled = self._current = state
         self.scored, self.scored_times = self.scored[:0], self.scored_times[:0]
+        self._forecasts = self.scored
 
 
 class MovingAverage:

@@ -2,11 +2,16 @@
 
 import numpy as np
 
-from agent.frame import Array
+from agent.frame import Array, Singles
 from agent.saved import per_feature
 
 TINY = 1e-300  # Keeps 0 / 0 at 0.
 FADED = 0.1  # With less weight than this, in samples, a feature counts as new again.
+
+
+def clipped(values: Array | Singles, mean: Array, reach: Array) -> Array:
+    """Within reach of the mean. Where either is NaN, so is the bound, which fmin and fmax make infinite."""
+    return np.minimum(np.maximum(values, np.fmax(mean - reach, -np.inf)), np.fmin(mean + reach, np.inf))
 
 
 class Moments:
@@ -85,6 +90,9 @@ class Comoments(Moments):
     @staticmethod
     def _sums(row_weights: Array, ones: Array, values: Array) -> tuple[Array, Array, Array]:
         weighted = values.T * row_weights
+        if (ones == ones[0]).all():  # No gaps, or the same in every row, so one product will do.
+            weight = row_weights.sum() * ones[0]
+            return np.outer(weight, ones[0]), np.outer(weighted.sum(1), ones[0]), weighted @ values
         return (ones.T * row_weights) @ ones, weighted @ ones, weighted @ values
 
     @staticmethod

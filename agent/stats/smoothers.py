@@ -34,12 +34,12 @@ class Window:
     def advance(self, state: Array, local_times: Array, values: Array) -> tuple[Array, Array]:
         history = np.concatenate([_resized(state, self.rows), values])
         present = history == history
-        known, forecasts = np.where(present, history, 0), np.empty_like(values)
+        known, ones, forecasts = np.where(present, history, 0), present.astype(float), np.empty_like(values)
         band = self._band(min(len(values), BAND_ROWS))
         for start in range(0, len(values), BAND_ROWS):
             count = min(BAND_ROWS, len(values) - start)
             weights, span = band[:count, : self.rows + count], slice(start, start + self.rows + count)
-            forecasts[start : start + count] = weights @ known[span] / (weights @ present[span])
+            forecasts[start : start + count] = weights @ known[span] / (weights @ ones[span])
         return forecasts, history[-self.rows :]
 
     def _band(self, count: int) -> Array:

@@ -41,7 +41,7 @@ class Burst(View):
         is_warm = self.spread.counts >= self.spread.warmup_rows
         super().learn(lesson)
         faded = self.farthest * self.spread.keep.item(0) ** len(lesson.sizes)
-        newest = np.maximum.reduce(lesson.sizes[~lesson.in_incident], initial=0)
+        newest = np.maximum.reduce(lesson.sizes.compress(~lesson.in_incident, axis=0), initial=0)
         self.farthest = np.maximum(faded, newest * is_warm)  # The warm-up may hold anything.
 
     def rows_to_warm_up(self) -> Array:

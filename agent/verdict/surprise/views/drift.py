@@ -83,7 +83,7 @@ class Drift(BeatView):
         super().__init__(context)
         self.spread = Week(context.width, context.learning.frozen)
 
-    def measure(self, block: Block) -> Array:
+    def measure(self, block: Block) -> Measures | Array:
         if block.beats or len(block.hours):
             self._by_hour = self.spread.advance(block)
         return super().measure(block)

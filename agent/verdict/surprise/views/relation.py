@@ -7,7 +7,7 @@ import numpy as np
 from agent.frame import Array, Mask, Singles, joined, singles
 from agent.saved import nested, per_feature, step_free
 from agent.schema import HOUR
-from agent.stats.moments import Comoments
+from agent.stats.moments import Comoments, clipped
 from agent.verdict.context import VerdictContext
 from agent.verdict.surprise.levels import BEAT, Beats, Block, beats_in
 from agent.verdict.surprise.spread import RunningSpread
@@ -42,7 +42,7 @@ class Relation(BeatView):
         self._scaling: tuple[Array, Array] | None = None
         self._coefficients: dict[bytes, Array] = {}
 
-    def measure(self, block: Block) -> Array:
+    def measure(self, block: Block) -> Measures | Array:
         if block.run_ends and not block.beats and self._is_due():
             self._refit()
         return super().measure(block)
@@ -70,10 +70,10 @@ class Relation(BeatView):
 
     def _refit(self) -> None:
         """The last hour waits, so that a fault's onset is not learned while it unfolds."""
-        levels, self.unlearned = np.split(self.unlearned, [-self.hour_beats])
-        mean, spread = self._fit_scaling()
+        levels, self.unlearned = self.unlearned[: -self.hour_beats], self.unlearned[-self.hour_beats :]
+        mean, spread = self._scaling or self._fit_scaling()
         reach = LEARNED_SIGMAS * spread
-        self.moments.learn(np.where(np.isnan(mean), levels, np.clip(levels, mean - reach, mean + reach)))
+        self.moments.learn(clipped(levels, mean, reach))
         self._scaling, self._coefficients = None, {}
 
     def _residuals(self, levels: Array) -> Array:
@@ -81,8 +81,8 @@ class Relation(BeatView):
         z = np.minimum(np.maximum((levels - mean) / spread, -PREDICTING_SIGMAS), PREDICTING_SIGMAS)
         present = (z == z) & self.context.judged
         known, residuals = np.where(present, z, 0), np.empty_like(z)
-        changes = np.logical_or.reduce(present[1:] != present[:-1], axis=1).nonzero()[0] + 1
-        for start, stop in pairwise([0, *changes.tolist(), len(z)]):  # Stretches with the same gaps.
+        changes = np.flatnonzero(present[1:] != present[:-1]) // len(mean) + 1
+        for start, stop in pairwise(sorted({0, *changes.tolist(), len(z)})):  # Stretches with the same gaps.
             residuals[start:stop] = known[start:stop] @ self._coefficients_for(present[start], spread)
         return residuals * spread
 
@@ -96,10 +96,10 @@ class Relation(BeatView):
         if (key := present.tobytes()) not in self._coefficients:
             if len(self._coefficients) >= CACHED_PATTERNS:
                 self._coefficients.clear()
-            cells = np.ix_(present, present)
-            correlation = self.moments.joint_covariance[cells] / np.outer(spread[present], spread[present])
-            precision = np.linalg.inv(correlation + RIDGE * np.eye(len(correlation)))
-            coefficients = np.tile(np.where(present, 0, np.nan), (len(present), 1))
-            coefficients[cells] = precision / precision.diagonal()
-            self._coefficients[key] = coefficients
+            # A feature that is absent becomes one that goes with no other.
+            scale = np.where(present, 1 / spread, 0)
+            correlation = self.moments.joint_covariance * scale * scale[:, None]
+            correlation.flat[:: len(scale) + 1] += RIDGE
+            precision = np.linalg.inv(correlation)
+            self._coefficients[key] = precision / np.where(present, precision.diagonal(), np.nan)
         return self._coefficients[key]

@@ -66,7 +66,7 @@ class ViewStack:
     def measure(self, block: Block) -> Measured:
         tables = np.empty((len(Readings._fields), len(self.views), *block.level.shape))
         for place, view in enumerate(self.views):
-            tables[:3, place] = view.measure(block)
+            tables[0, place], tables[1, place], tables[2, place] = view.measure(block)
         _, expected, deviation, _, _ = readings = Readings(*tables)
         counted = counted_size(deviation, expected, self.features)
         ignored, sizes = deviation * self.features.ignored_way, singles(np.abs(deviation))

@@ -68,11 +68,14 @@ class BeatView(View):
     def measure_beats(self, beats: Beats) -> Measures:
         """Each of the three has a row for each beat."""
 
-    def measure(self, block: Block) -> Array:
+    def measure(self, block: Block) -> Measures | Array:
         by_beat = self.held
         if block.beats:
-            by_beat = np.concatenate([by_beat, self.measure_beats(block.beats)], axis=1)
-            self.held = by_beat[:, -1:]
+            measures = self.measure_beats(block.beats)
+            self.held = np.array([table[-1:] for table in measures])
+            if len(measures[0]) == len(block.level):  # Each row ends a beat.
+                return measures
+            by_beat = np.concatenate([by_beat, measures], axis=1)
         return by_beat.take(block.beats_done, axis=1)
 
     def forget_recent(self) -> None:
