@@ -70,6 +70,7 @@ class Agent:
         self._server = Server(config.web, self._routes())
         saved = self._folder.load()
         self._sampler = HostSampler(config.sampling, known=saved.features if saved else ())
+        self._unsampled: list[float] = []  # The ticks that the sampler has put off.
         self._times: list[float] = []
         self._rows: list[list[float]] = []
 
@@ -104,6 +105,7 @@ class Agent:
             stay_resident()
             notify("READY=1")
             self._schedule.run(signals, self._tick, self._reloads.run, first_after=self._schedule.interval)
+        self._take_samples()
         self._judge()
         self._monitor.finish()
         if self._recorder:
@@ -117,18 +119,26 @@ class Agent:
         return os.EX_OK
 
     def _tick(self, now: float) -> None:
-        names, values = self._sampler.sample()
-        with self._judging:
-            if names is not self._names:
-                self._judge()
-                self._names = names
-            self._times.append(now)
-            self._rows.append(values)
-            self._judge(self._calm_rows if self._monitor.is_calm else self._block_rows)
+        self._unsampled.append(now)
+        if len(self._unsampled) >= self._block_rows or not self._sampler.put_off():
+            self._take_samples()
+            self._judge(self._calm_rows if self._monitor.is_calm else 1)
+
+    def _take_samples(self) -> None:
+        """On the main loop alone."""
+        times, self._unsampled = self._unsampled, []
+        for time_due in times:
+            names, values = self._sampler.sample()
+            with self._judging:
+                if names is not self._names:
+                    self._judge()
+                    self._names = names
+                self._times.append(time_due)
+                self._rows.append(values)
 
     def _snapshot(self) -> Snapshot:
         """Less than a block behind."""
-        self._judge(self._block_rows)
+        self._judge(max(1, self._block_rows - len(self._unsampled)))
         return self._monitor.snapshot()
 
     def _judge(self, fewest_rows: int = 1) -> None:
@@ -156,6 +166,7 @@ class Agent:
             self._recorder.add(frame)
 
     def _apply_config(self) -> None:
+        self._take_samples()
         self._judge()
         config = self._load_config()
         if config.sampling.interval != self._config.sampling.interval:

@@ -33,7 +33,10 @@ class Reading(NamedTuple):
 
 
 class Collector(Protocol):
-    """Its class names its `FEATURES`. With a floor for each in `APART_ABOVE`, its devices are shortlisted."""
+    """Its class names its `FEATURES`. With a floor for each in `APART_ABOVE`, its devices are shortlisted.
+
+    One that is due on every tick may have `fetch()`, which takes a reading for a later `collect`.
+    """
 
     def collect(self) -> Reading:
         """Must not block. What the kernel does not offer is NaN, and no error."""

@@ -16,15 +16,13 @@ class Cpu:
     FEATURES = ("cpu_busy_ratio", "cpu_user_ratio", "cpu_system_ratio", "cpu_iowait_ratio", "cpu_steal_ratio")
 
     def __init__(self, context: Context) -> None:
-        self._file = ProcFile(context.settings.procfs / "stat")
-        self._rates = Rates(self._read, context)
+        self._rates = Rates(ProcFile(context.settings.procfs / "stat").read, self._parse, context)
+        self.fetch = self._rates.fetch
 
-    def _read(self) -> Counters:
+    def _parse(self, stat: bytes) -> Counters:
         # Guest time is inside user time. iowait and steal can run backwards, so each is a group of its own;
         # what iowait loses goes to idle.
-        user, nice, system, idle, iowait, irq, softirq, steal = map(
-            int, self._file.read().split(None, 9)[1:9]
-        )
+        user, nice, system, idle, iowait, irq, softirq, steal = map(int, stat.split(None, 9)[1:9])
         return {
             "steady": (user + nice, system + irq + softirq, idle + iowait),
             "iowait": (iowait,),
@@ -47,12 +45,11 @@ class BusiestCore:
     FEATURES = ("cpu_busiest_core_ratio",)
 
     def __init__(self, context: Context) -> None:
-        self._file = ProcFile(context.settings.procfs / "stat")
-        self._rates = Rates(self._read, context)
+        self._rates = Rates(ProcFile(context.settings.procfs / "stat").read, self._parse, context)
 
-    def _read(self) -> Counters:
+    def _parse(self, stat: bytes) -> Counters:
         counters = {}
-        for core, *times in CORE.findall(self._file.read()):
+        for core, *times in CORE.findall(stat):
             user, nice, system, idle, iowait, irq, softirq = map(int, times)
             counters[core.decode()] = user + nice + system + irq + softirq, idle + iowait
         return counters

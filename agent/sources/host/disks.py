@@ -27,9 +27,9 @@ class Disks:
 
     def __init__(self, context: Context) -> None:
         self._sysfs, self._separate = context.settings.sysfs, context.settings.disks.separate
-        self._file = ProcFile(context.settings.procfs / "diskstats")
         self._chooser = Chooser(context.settings.disks, self._kind_of)
-        self._rates = Rates(self._read, context)
+        self._rates = Rates(ProcFile(context.settings.procfs / "diskstats").read, self._parse, context)
+        self.fetch = self._rates.fetch
 
     def _kind_of(self, name: str) -> Kind:
         if NVME_PATH.fullmatch(name):
@@ -40,9 +40,9 @@ class Disks:
         is_no_disk = name.startswith(("loop", "ram", "zram")) or (folder / "partition").exists()
         return Kind.IGNORED if is_no_disk else Kind.VIRTUAL
 
-    def _read(self) -> Counters:
+    def _parse(self, table: bytes) -> Counters:
         disks = {}
-        for line in os.fsdecode(self._file.read()).split("\n")[:-1]:
+        for line in os.fsdecode(table).split("\n")[:-1]:
             _, _, name, numbers = line.split(None, 3)
             disks[name] = numbers
         counters = {name: _counters(disks[name]) for name in self._chooser.choose(disks)}

@@ -25,9 +25,9 @@ class Network:
 
     def __init__(self, context: Context) -> None:
         self._sysfs, self._separate = context.settings.sysfs, context.settings.network.separate
-        self._file = ProcFile(context.settings.procfs / "net/dev")
         self._chooser = Chooser(context.settings.network, self._kind_of)
-        self._rates = Rates(self._read, context)
+        self._rates = Rates(ProcFile(context.settings.procfs / "net/dev").read, self._parse, context)
+        self.fetch = self._rates.fetch
 
     def _kind_of(self, name: str) -> Kind:
         folder = self._sysfs / "class/net" / name
@@ -35,10 +35,10 @@ class Network:
             return Kind.VIRTUAL if _repeats_another_card(folder) else Kind.HARDWARE
         return Kind.IGNORED if name == "lo" else Kind.VIRTUAL
 
-    def _read(self) -> Counters:
-        # psutil parses every interface's 16 numbers, which for 2,000 veths alone is most of 1% of a core.
+    def _parse(self, table: bytes) -> Counters:
+        # To parse every interface's 16 numbers would take most of 1% of a core for 2,000 veths.
         rows, counters = {}, {}
-        for line in os.fsdecode(self._file.read()).split("\n")[2:-1]:
+        for line in os.fsdecode(table).split("\n")[2:-1]:
             name, numbers = line.rsplit(":", 1)
             rows[name.lstrip(" ")] = numbers
         for name in self._chooser.choose(rows):
@@ -79,11 +79,13 @@ class Tcp:
 
     def __init__(self, context: Context) -> None:
         self._files = [ProcFile(context.settings.procfs / "net" / name) for name in ("snmp", "netstat")]
-        self._rates = Rates(self._read, context)
+        self._rates = Rates(self._read, self._parse, context)
 
-    def _read(self) -> Counters:
+    def _read(self) -> str:
+        return b"".join(file.read_if_offered() for file in self._files).decode()
+
+    def _parse(self, text: str) -> Counters:
         """Each protocol has a line of names, and then one of numbers."""
-        text = b"".join(file.read_if_offered() for file in self._files).decode()
         lines = [line.split() for line in text.splitlines() if line.startswith("Tcp")]
         tables = {names[0]: (names, numbers) for names, numbers in zip(lines[::2], lines[1::2], strict=True)}
         counters = {}

@@ -86,12 +86,14 @@ class FileCounters:
             for name, texts in patterns.items()
         ]
         self._keys = [key for _, counters in self._files for key in counters]
-        self._rates = Rates(self._read, context)
+        self._rates = Rates(self._read, self._parse, context)
 
-    def _read(self) -> Counters:
+    def _read(self) -> list[bytes]:
+        return [file.read_if_offered() for file, _ in self._files]
+
+    def _parse(self, contents: list[bytes]) -> Counters:
         found = {}
-        for file, counters in self._files:
-            content = file.read_if_offered()
+        for (_, counters), content in zip(self._files, contents, strict=True):
             for key, pattern in counters.items():
                 if match := pattern.search(content):
                     found[key] = (int(match[1]),)

@@ -1,6 +1,7 @@
 """One row of the host's features a tick."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from math import inf, nan
 from typing import Any
@@ -65,6 +66,7 @@ class HostSampler:
         self._late_after = 1.5 * settings.interval
         self._collectors: list[tuple[Isolated, slice]] = []
         self.services: Services | None = None
+        self._fetchers: dict[str, Callable[[], None]] = {}
         volumes: dict[str, Volume] = {}
         for name, (kind, seconds) in COLLECTORS.items():
             if name not in settings.disabled_collectors:
@@ -74,19 +76,39 @@ class HostSampler:
                 first = FEATURE_NAMES.index(kind.FEATURES[0])
                 place = slice(first, first + len(kind.FEATURES))
                 self._collectors.append((Isolated(name, collector, columns, context, ticks), place))
+                if hasattr(collector, "fetch"):
+                    self._fetchers[name] = collector.fetch
                 if kind is Services:
                     self.services = collector
         self._names, self._values = FEATURE_NAMES, [nan] * len(FEATURE_NAMES)
         self._devices_values: list[float] = []
         self._tick, self._last_time = 0, -inf
+        self._put_off: deque[float] = deque()  # The times of those ticks.
+        self._next_busy_tick = 0.0  # The next on which a collector without `fetch` is due.
 
     @property
     def collector_success(self) -> Mapping[str, bool]:
         return {collector.name: not collector.fault for collector, _ in self._collectors}
 
+    def put_off(self) -> bool:
+        """Only read this tick's files, unless it has more to do. Each `sample` gives the earliest such tick.
+
+        Code that runs once a second runs cold, at three times the cost of running it five times in a row.
+        """
+        now, last = self._clock(), self._put_off[-1] if self._put_off else self._last_time
+        if self._tick + len(self._put_off) >= self._next_busy_tick or now - last > self._late_after:
+            return False
+        try:
+            for fetch in self._fetchers.values():
+                fetch()
+        except Exception:  # The sample will fail likewise, and tell of it.
+            return False
+        self._put_off.append(now)
+        return True
+
     def sample(self) -> tuple[tuple[str, ...], list[float]]:
         """Names and values. The names are the same object for as long as they are unchanged."""
-        now = self._clock()
+        now = self._put_off.popleft() if self._put_off else self._clock()
         if has_news := now - self._last_time > self._late_after:
             for collector, _ in self._collectors:
                 collector.catch_up(now)
@@ -97,6 +119,9 @@ class HostSampler:
                 collector.run(tick, now)
                 self._values[place] = collector.values
                 has_news = has_news or had_columns or bool(collector.columns.names)
+        if tick >= self._next_busy_tick or has_news:
+            others = (each.due for each, _ in self._collectors if each.name not in self._fetchers)
+            self._next_busy_tick = min(others, default=inf)
         if has_news:
             self._gather_devices()
         return self._names, self._values + self._devices_values
@@ -105,7 +130,7 @@ class HostSampler:
         """Stops collecting. It never waits: a thread that is stuck on a mount cannot be ended."""
         if self.services:
             self.services.close()
-        self._collectors, self._values = [], [nan] * len(FEATURE_NAMES)
+        self._collectors, self._fetchers, self._values = [], {}, [nan] * len(FEATURE_NAMES)
         self._gather_devices()
 
     def _gather_devices(self) -> None:
