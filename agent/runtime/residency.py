@@ -13,17 +13,17 @@ from pathlib import Path
 # MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT. The last locks a page only once it is used, so nothing grows.
 LOCK_AS_USED = 0xE000 if platform.machine().startswith(("ppc", "sparc", "alpha")) else 0x7
 
-# In smaps: a read-only part of OpenSSL's files, and how much of it the loader has changed.
-OPENSSL_PART = re.compile(
-    rb"^(\w+)-(\w+) r-[-x]p .*/lib(?:crypto|ssl)\.so[.\d]*\n(?:[A-Z].*\n)*?Anonymous: +(\d+) kB", re.MULTILINE
-)
+# Imports run through 6 MiB of these libraries, of which the agent then needs little or nothing.
+BYSTANDERS = rb"crypto|ssl|stdc\+\+|gfortran|quadmath|zstd|lzma|bz2"
+# In smaps: a read-only part of one, and how much of it the loader has changed.
+PART = rb"(?m)^(\w+)-(\w+) r-[-x]p .*/lib(?:%b)[-.].*\n(?:[A-Z].*\n)*?Anonymous: +(\d+) kB" % BYSTANDERS
 
 log = logging.getLogger(__name__)
 
 
 def stay_resident() -> bool:
     """Whether the memory is locked. Child processes are not."""
-    _let_go_of_openssl()
+    _let_go_of_bystanders()
     # A limit counts address space, used or not, and once it is reached no thread or array can be made.
     if resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] != resource.RLIM_INFINITY:
         cause = "ulimit -l is not unlimited"
@@ -35,10 +35,10 @@ def stay_resident() -> bool:
     return False
 
 
-def _let_go_of_openssl() -> None:
-    """Importing the HTTP libraries maps 4 MiB of it. What TLS needs comes back when it is used."""
+def _let_go_of_bystanders() -> None:
+    """Or they would be locked too. A page that is used again, as by TLS, comes back from the file."""
     with suppress(OSError):
-        for start, end, changed in OPENSSL_PART.findall(Path("/proc/self/smaps").read_bytes()):
+        for start, end, changed in re.findall(PART, Path("/proc/self/smaps").read_bytes()):
             if not int(changed):
                 address, size = int(start, 16), int(end, 16) - int(start, 16)
                 ctypes.CDLL(None).madvise(ctypes.c_void_p(address), ctypes.c_size_t(size), mmap.MADV_DONTNEED)
