@@ -30,10 +30,11 @@ lint: $(VENV)/.dev-installed
 test-systemd: $(VENV)/.dev-installed
 	SYSTEMD_SANDBOX="$(SYSTEMD_SANDBOX)" $(BIN)/pytest --verbose tests/service/under_systemd.py $(ARGS)
 
-# With DATA=FOLDER, as benchmarks/servers.py describes it, also the quality of detection.
+# With DATA=FOLDER, as benchmarks/servers.py describes it, also real servers: their speed, and the quality of detection.
 bench: | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	set -e; for name in $(BENCHMARKS); do echo "== $$name"; PATH="$(abspath $(BIN)):$$PATH" python benchmarks/$$name.py; done
+	$(if $(DATA),$(BIN)/python benchmarks/history_speed.py --only servers --data $(DATA))
 	$(if $(DATA),$(BIN)/python benchmarks/quality.py $(DATA) && $(BIN)/python benchmarks/rules.py $(DATA) --jobs 2)
 
 # Everything that `systemd/install.sh --wheels dist/wheels` needs, with or without --models.

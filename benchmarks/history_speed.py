@@ -3,6 +3,7 @@
 import argparse
 import compileall
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -58,23 +59,28 @@ def replay(path: Path) -> list[object]:
     return [*HOSTSIGMA, "replay", path, "--output", os.devnull]
 
 
-def against_river(folder: Path, arguments: argparse.Namespace) -> None:
+def race(title: str, path: Path, turns: int = TURNS) -> float:
     """They take turns, and the quickest run of each counts."""
-    inputs = {path.name: path for path in arguments.input} or {
-        f"{ROWS:,} rows of {COLUMNS}": generated(folder, ROWS, COLUMNS)
-    }
-    inputs |= {
-        "a day of a host at 1 s": written(folder / "day.csv", "write_host_history", 86_400, 1),
-        "a month of a host at 1 min": written(folder / "month.csv", "write_host_history", 43_200, 60),
-        "200,000 rows of 5": generated(folder, 200_000, 5),
-        "10,000 rows of 240": generated(folder, 10_000, 240),
-    }
-    for title, path in inputs.items():
-        river = [arguments.river_python, HERE / "river_replay.py", path]
-        turns = [(cost_of(replay(path)), cost_of(river)) for _ in range(TURNS)]
-        ours, theirs = map(min, zip(*turns, strict=True))
-        ratio = theirs.seconds / ours.seconds
-        print(f"{title:28}{ours}, river {theirs.seconds:5.2f} s: {ratio:.2f} times as fast", flush=True)
+    river = [sys.executable, HERE / "river_replay.py", path]
+    ours, theirs = map(
+        min, zip(*[(cost_of(replay(path)), cost_of(river)) for _ in range(turns)], strict=True)
+    )
+    ratio = theirs.seconds / ours.seconds
+    print(f"{title:28}{ours}, river {theirs.seconds:5.2f} s: {ratio:.2f} times as fast", flush=True)
+    return ratio
+
+
+def against_river(folder: Path, _: argparse.Namespace) -> None:
+    race("a day of a host at 1 s", written(folder / "day.csv", "write_host_history", 86_400, 1))
+    race("a month of a host at 1 min", written(folder / "month.csv", "write_host_history", 43_200, 60))
+    race("200,000 rows of 5", generated(folder, 200_000, 5))
+    race("10,000 rows of 240", generated(folder, 10_000, 240))
+
+
+def real_servers(_: Path, arguments: argparse.Namespace) -> None:
+    paths = sorted(arguments.data.glob("smd/*.csv.gz")) if arguments.data else []
+    if ratios := [race(path.name, path, turns=3) for path in paths]:
+        print(f"{statistics.median(ratios):.2f} times as fast on the median server")
 
 
 def by_rows(folder: Path, arguments: argparse.Namespace) -> None:
@@ -104,17 +110,16 @@ def other_commands(folder: Path, _: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {"river": against_river, "rows": by_rows, "columns": by_columns, "commands": other_commands}
+    parts = {
+        "river": against_river,
+        "servers": real_servers,
+        "rows": by_rows,
+        "columns": by_columns,
+        "commands": other_commands,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
-    parser.add_argument(
-        "--input",
-        type=Path,
-        nargs="*",
-        default=[],
-        help="servers for the race with river (default: a made-up one)",
-    )
-    parser.add_argument("--river-python", default=sys.executable, help="a Python that has river")
+    parser.add_argument("--data", type=Path, help="for the part 'servers', as servers.py describes it")
     parser.add_argument("--rows", type=int, default=1_000_000, help="the larger input of the part 'rows'")
     arguments = parser.parse_args()
     compileall.compile_dir(HERE.parent / "agent", quiet=1)  # As an installation does.

@@ -1,4 +1,4 @@
-"""What endpoints and quick commands cost, with 33 features and with 500: `python benchmarks/serving.py`.
+"""What endpoints and quick commands cost, with few features and with 500: `python benchmarks/serving.py`.
 
 The agent samples every 50 ms, so that the page's history fills in 90 s. Last comes the time that a scrape
 takes behind a crowd of wrong passwords.
@@ -54,18 +54,24 @@ def children_seconds() -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
+def succeed(*command: object) -> None:
+    assert not (done := hostsigma(*command)).stderr, done.stderr
+
+
 def measure(agent: Agent) -> None:
     while agent.metrics()["hostsigma_samples_total"] < KEPT_POINTS * BLOCK_ROWS:
         time.sleep(5)
     print(f"{len(agent.status()['features'])} features, {len(agent.metrics())} series")
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    for path in ("/metrics", "/api/status", "/api/history", "/"):
+    for path in ("/metrics", "/api/status", "/api/history", "/api/incidents", "/", "/-/healthy"):
         request = urllib.request.Request(agent.url + path, headers={"Accept-Encoding": "gzip"})
         cost = median_ms(partial(serving_seconds, agent), lambda r=request: opener.open(r).read())
-        print(f"  {path:14}{cost:7.1f} ms of the agent's CPU")
-    config = agent.folder / "config.yaml"
-    for command in (["--help"], ["status", "--state-dir", agent.state_dir], ["check-config", config]):
-        print(f"  {command[0]:14}{median_ms(children_seconds, partial(hostsigma, *command)):7.1f} ms of CPU")
+        print(f"  {path:16}{cost:7.1f} ms of the agent's CPU")
+    commands = [["--help"], ["example", "config"], ["check-config", agent.folder / "config.yaml"]]
+    for command in ["status"], ["reload"], ["relearn", "swap_used_ratio"], ["maintenance", "1m"]:
+        commands.append([*command, "--state-dir", agent.state_dir])
+    for command in commands:
+        print(f"  {command[0]:16}{median_ms(children_seconds, partial(succeed, *command)):7.1f} ms of CPU")
 
 
 def scrape_behind_guesses(agent: Agent, password: str) -> float:

@@ -1,14 +1,17 @@
 import math
 import os
+import random
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
 from agent.sources.host.procfs import ProcFile
 from agent.sources.host.sampler import COLLECTORS, FEATURE_NAMES, HostSampler
-from agent.sources.host.settings import SamplingSettings
+from agent.sources.host.settings import DeviceSettings, SamplingSettings
+from tests.host.conftest import Rig
 
 PAGE = os.sysconf("SC_PAGE_SIZE")
 RATES = [name for name in FEATURE_NAMES if name.endswith("_per_second")]
@@ -280,3 +283,28 @@ def test_this_host():
 def test_the_manual_lists_every_feature_and_collector():
     manual = (Path(__file__).parents[2] / "docs/features.md").read_text()
     assert [name for name in (*FEATURE_NAMES, *COLLECTORS) if f"`{name}`" not in manual] == []
+
+
+def test_ticks_that_are_put_off_give_the_same_rows(tmp_path):
+    def rows(is_eager):
+        rig, chance, found, waiting, most = Rig(tmp_path / str(is_eager)), random.Random(0), [], 0, 0
+        rig.host.add_interface("eth0")
+        rig.host.add_disk("sda")
+        rig.start(disabled_collectors=("filesystems", "services"), network=DeviceSettings(separate=True))
+        for tick in range(1, 61):
+            seconds = 20 if tick == 33 else 1
+            work(rig.host, seconds * chance.randrange(1, 9))
+            if tick == 17:
+                rig.host.add_interface("eth1")
+            rig.host.write()
+            if tick == 22:
+                (rig.host.procfs / "diskstats").unlink()
+            rig.now, waiting = rig.now + seconds, waiting + 1
+            if is_eager or tick == 60 or not rig.sampler.put_off():
+                found += [dict(zip(*rig.sampler.sample(), strict=True)) for _ in range(waiting)]
+                waiting, most = 0, max(most, waiting)
+        return found, most
+
+    (late, most), (prompt, _) = rows(is_eager=False), rows(is_eager=True)
+    assert most == 5
+    np.testing.assert_equal(late, prompt)

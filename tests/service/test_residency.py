@@ -63,3 +63,10 @@ def test_a_kernel_that_refuses_is_survived():
 
 def test_the_unit_lifts_the_limit():
     assert "\nLimitMEMLOCK=infinity\n" in (CHECKOUT / "systemd/hostsigma.service").read_text()
+
+
+def test_what_only_the_imports_used_is_given_back_and_still_works():
+    later = "lambda: logging.info(hashlib.sha1(b'').hexdigest())"
+    _, _, growth, log = attempt(f"import atexit, hashlib, ssl; atexit.register({later})")
+    assert growth < -1024
+    assert "da39a3ee" in log
