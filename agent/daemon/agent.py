@@ -1,5 +1,6 @@
 """Wire the parts together, and run them until told to stop."""
 
+import gc
 import logging
 import os
 import threading
@@ -101,6 +102,7 @@ class Agent:
             url, folder = self._server.url, self._folder.path
             log.info("hostsigma %s is serving %s with its state in %s", __version__, url, folder)
             self._advise()
+            gc.freeze()  # What there is by now stays, so the collector need never search it.
             give_back_freed_memory()
             stay_resident()
             notify("READY=1")

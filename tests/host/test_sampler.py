@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 import pytest
 
-from agent.sources.host.procfs import ProcFile
+from agent.sources.host import procfs
 from agent.sources.host.sampler import COLLECTORS, FEATURE_NAMES, HostSampler
 from agent.sources.host.settings import DeviceSettings, SamplingSettings
 from tests.host.conftest import Rig
@@ -172,18 +172,18 @@ def test_counters_that_restart_in_a_freeze_are_missing(rig, steady):
 
 
 def stop_in_reading_disks(rig, monkeypatch, times, before_the_read=False):
-    read, stops = ProcFile.read, iter(range(times))
+    read, stops = procfs._read_whole, iter(range(times))
 
-    def stopped(file):
-        early = read(file)
-        if file._path.name != "diskstats" or next(stops, None) is None:
+    def stopped(descriptor):
+        early, path = read(descriptor), Path(f"/proc/self/fd/{descriptor}").readlink()
+        if path.name != "diskstats" or next(stops, None) is None:
             return early
         work(rig.host, 20)
         rig.host.write()
         rig.now += 20
-        return read(file) if before_the_read else early
+        return path.read_bytes() if before_the_read else early
 
-    monkeypatch.setattr(ProcFile, "read", stopped)
+    monkeypatch.setattr(procfs, "_read_whole", stopped)
 
 
 def test_a_read_that_was_stopped_is_repeated(rig, steady, monkeypatch):

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf, nan
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from agent.accounting.usage import Volume
 from agent.sources.host.columns import DeviceColumns, Shortlist
@@ -54,6 +54,7 @@ class Isolated:
         ticks: int,
     ) -> None:
         self.name, self.collector, self.ticks = name, collector, ticks
+        self.fetch: Any = getattr(collector, "fetch", None)
         self._context, self._read_at = context, -inf
         self._missing = (nan,) * len(columns.features)
         self.values: Sequence[float] = self._missing

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 from math import nan
 
 from agent.sources.host.collector import Context, Reading
@@ -36,7 +37,7 @@ class Memory:
     def _freeable_arc_bytes(self) -> int:
         """ZFS's cache shrinks on demand, down to c_min, but the kernel does not call it available."""
         stats = self._arcstats.read_if_offered()
-        return max(figure_in(stats, b"size") - figure_in(stats, b"c_min"), 0)
+        return max(figure_in(stats, b"size") - figure_in(stats, b"c_min"), 0) if stats else 0
 
 
 def _huge_page_bytes(meminfo: bytes) -> int:
@@ -48,8 +49,13 @@ def _huge_page_bytes(meminfo: bytes) -> int:
 
 def figure_in(table: bytes, name: bytes) -> int:
     """The last number in the named row, as arcstats puts a type before it. Without the row, 0."""
-    row = re.search(rb"\n%b\s+(?:\d+ +)?(\d+)" % name, b"\n" + table)
+    row = _row_named(name).search(b"\n" + table)
     return int(row[1]) if row else 0
+
+
+@cache
+def _row_named(name: bytes) -> re.Pattern[bytes]:
+    return re.compile(rb"\n%b\s+(?:\d+ +)?(\d+)" % name)
 
 
 class Swap:

@@ -40,10 +40,16 @@ class MountTable:
         self._self, self._init = settings.procfs / "self", settings.procfs / "1"
         self._is_in_container = settings.procfs != OWN_PROCFS and _is_in_sight(self._init / "mountinfo")
         self._block_folders: dict[Mount, Path] = {}
+        self._all: Sequence[Mount] = ()
+        self._watched: list[Mount] = []
 
     def watched(self) -> list[Mount]:
         """Those that the settings choose, be they read-only or not."""
-        mounts = _mounts_of(self._init if self._is_in_container else self._self)
+        if (mounts := _mounts_of(self._init if self._is_in_container else self._self)) is not self._all:
+            self._all, self._watched = mounts, self._chosen(mounts)
+        return self._watched
+
+    def _chosen(self, mounts: Sequence[Mount]) -> list[Mount]:
         if exclude := self._choice.exclude:
             mounts = [mount for mount in mounts if not matches_any(mount.point, exclude)]
         if include := self._choice.include:

@@ -24,23 +24,21 @@ class ProcFile:
 
     def __init__(self, path: Path) -> None:
         self._path, self._descriptor = path, -1
+        self._is_stored = False  # Then it may be replaced or removed, unlike the kernel's own.
 
     def __del__(self) -> None:
         self._close()
 
     def read(self) -> bytes:
         try:
-            if self._descriptor < 0 or not os.fstat(self._descriptor).st_nlink:  # Replaced, or removed.
+            if self._descriptor < 0 or (self._is_stored and not os.fstat(self._descriptor).st_nlink):
                 self._close()
                 self._descriptor = os.open(self._path, os.O_RDONLY)
-            chunks, offset = [], 0
-            while chunk := os.pread(self._descriptor, 65536, offset):  # The kernel gives a page at a time.
-                chunks.append(chunk)
-                offset += len(chunk)
+                self._is_stored = os.fstatvfs(self._descriptor).f_blocks > 0
+            return _read_whole(self._descriptor)
         except OSError:
             self._close()
             raise
-        return b"".join(chunks)
 
     def read_if_offered(self) -> bytes:
         try:
@@ -66,12 +64,19 @@ def read_file(path: str) -> bytes:
     """For files that are too many to keep open. A file object would take twice as long."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        content = os.read(descriptor, 65536)
-        while len(content) > 2048 and (more := os.read(descriptor, 65536)):  # Less is no full page of lines.
-            content += more
-        return content
+        return _read_whole(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _read_whole(descriptor: int) -> bytes:
+    """The kernel gives a page of lines at a time, so half a page or less is the end."""
+    chunks = [os.pread(descriptor, 65536, 0)]
+    offset = len(chunks[0])
+    while len(chunks[-1]) > 2048:
+        chunks.append(os.pread(descriptor, 65536, offset))
+        offset += len(chunks[-1])
+    return b"".join(chunks)
 
 
 class FileCounters:

@@ -66,7 +66,6 @@ class HostSampler:
         self._late_after = 1.5 * settings.interval
         self._collectors: list[tuple[Isolated, slice]] = []
         self.services: Services | None = None
-        self._fetchers: dict[str, Callable[[], None]] = {}
         volumes: dict[str, Volume] = {}
         for name, (kind, seconds) in COLLECTORS.items():
             if name not in settings.disabled_collectors:
@@ -76,10 +75,9 @@ class HostSampler:
                 first = FEATURE_NAMES.index(kind.FEATURES[0])
                 place = slice(first, first + len(kind.FEATURES))
                 self._collectors.append((Isolated(name, collector, columns, context, ticks), place))
-                if hasattr(collector, "fetch"):
-                    self._fetchers[name] = collector.fetch
                 if kind is Services:
                     self.services = collector
+        self._fetching = [(each, place) for each, place in self._collectors if each.fetch]
         self._names, self._values = FEATURE_NAMES, [nan] * len(FEATURE_NAMES)
         self._devices_values: list[float] = []
         self._tick, self._last_time = 0, -inf
@@ -99,8 +97,8 @@ class HostSampler:
         if self._tick + len(self._put_off) >= self._next_busy_tick or now - last > self._late_after:
             return False
         try:
-            for fetch in self._fetchers.values():
-                fetch()
+            for collector, _ in self._fetching:
+                collector.fetch()
         except Exception:  # The sample will fail likewise, and tell of it.
             return False
         self._put_off.append(now)
@@ -113,15 +111,17 @@ class HostSampler:
             for collector, _ in self._collectors:
                 collector.catch_up(now)
         tick, self._tick, self._last_time = self._tick, self._tick + 1, now
-        for collector, place in self._collectors:
+        is_busy = has_news or tick >= self._next_busy_tick
+        for collector, place in self._collectors if is_busy else self._fetching:
             if collector.due <= tick:
                 had_columns = bool(collector.columns.names)
                 collector.run(tick, now)
                 self._values[place] = collector.values
                 has_news = has_news or had_columns or bool(collector.columns.names)
-        if tick >= self._next_busy_tick or has_news:
-            others = (each.due for each, _ in self._collectors if each.name not in self._fetchers)
-            self._next_busy_tick = min(others, default=inf)
+        if is_busy:
+            self._next_busy_tick = min(
+                (each.due for each, _ in self._collectors if not each.fetch), default=inf
+            )
         if has_news:
             self._gather_devices()
         return self._names, self._values + self._devices_values
@@ -130,7 +130,7 @@ class HostSampler:
         """Stops collecting. It never waits: a thread that is stuck on a mount cannot be ended."""
         if self.services:
             self.services.close()
-        self._collectors, self._fetchers, self._values = [], {}, [nan] * len(FEATURE_NAMES)
+        self._collectors, self._fetching, self._values = [], [], [nan] * len(FEATURE_NAMES)
         self._gather_devices()
 
     def _gather_devices(self) -> None:
