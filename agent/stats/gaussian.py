@@ -10,7 +10,7 @@ from agent.frame import Array, Counts, Mask
 
 LOG_TAU = math.log(math.tau)
 SMALLEST_EIGENVALUE = 1e-8  # Of the correlation matrix; a direction with less is redundant.
-CACHED_MARGINALS = 8
+CACHED_MARGINALS = 32
 
 
 def nonzero(stddev: Array, mean: Array) -> Array:
