@@ -73,9 +73,9 @@ def joined[T](parts: Sequence[T]) -> T:
     return cast(T, whole)
 
 
-def appended[A: NDArray[Any]](earlier: A, later: A, axis: int = 0) -> A:
+def appended[A: NDArray[Any]](earlier: A, later: A) -> A:
     """Without a copy where nothing came earlier, as is usual on history."""
-    return cast(A, np.concatenate([earlier, later], axis)) if earlier.shape[axis] else later
+    return cast(A, np.concatenate([earlier, later])) if len(earlier) else later
 
 
 def singles(values: Array) -> Singles:

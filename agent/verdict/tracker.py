@@ -60,7 +60,7 @@ class Tracker:
         alarms = np.count_nonzero(scores > 1)
         if not (alarms or self.log.current or any(harms[rows])):
             return
-        rules, self._standings = pending.run() if alarms else {}, None
+        rules = pending.run() if alarms else {}
         for row, score in enumerate(scores.tolist(), rows.start):
             is_open, blame = bool(self.log.current or harms[row]), None
             if score > 1:
@@ -76,6 +76,7 @@ class Tracker:
             )
             if self.log.current:
                 course.tier[row], course.leading[row] = tier, self._leading(culprits)
+        self._standings = None
 
     def follow_harms(
         self, rows: Rows, harms: list[Harms], outcome: Callable[[int, float], Outcome]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent.frame import Array, Counts, appended
+from agent.frame import Array, Counts
 from agent.saved import per_feature, shared, step_free
 from agent.schema import HOUR, MINUTE
 from agent.stats.windows import extended, mean, median, windows
@@ -103,69 +103,70 @@ class Levels:
             RunEnd((waiting + end) // self.beat_rows, (self.rows_into_hour + end) // self.hour_rows)
             for end in ends
         ]
-        self.samples = extended(self.samples, max(self.median_rows, self.beat_rows) - 1, raw)
-        self.open_beat = appended(self.open_beat, raw)
-        has_beats, recent = len(self.open_beat) >= self.beat_rows, self.recent
-        if has_beats:
-            means = self._close_beats()
-            recent = np.concatenate([recent, self._recent_levels(means)])
+        level, samples = self._add_samples(raw)
+        means, recent = self._add_beats(raw)
         at_ends = recent
         if ends and not self.has_beats and len(self.open_beat):  # A warm-up may be shorter than a beat.
-            at_ends = median(self.open_beat)[None]
-        self.recent = at_ends[-1:]
+            at_ends = self.recent = median(self.open_beat)[None]
+        hours, lately, hours_done = self._end_hours(at_ends, rows, dict(zip(ends, run_ends, strict=True)))
 
-        hours, lately = self._end_hours(at_ends, run_ends)
-        self.rows_into_hour += rows - len(hours) * self.hour_rows
-        hours_done = np.zeros(rows, int)
-        for end, run_end in zip(ends, run_ends, strict=True) if len(hours) else ():
-            hours_done[end:] = run_end.hours
         beats = None
-        if has_beats:
+        if count := len(recent) - 1:
             at_beats = hours_done[self.beat_rows - waiting - 1 :: self.beat_rows]
-            smooth = mean(windows(self.beats[1 - self.smoothed_beats - len(means) :], self.smoothed_beats))
+            smooth = mean(windows(means[1 - self.smoothed_beats - count :], self.smoothed_beats))
             expected = expected_level(smooth, recent[1:], lately.take(at_beats, axis=0))
-            beats = Beats(smooth, recent[1:], expected, self.beats, at_beats, run_ends)
-        level, lately = self._level(rows), lately.take(hours_done, axis=0)
+            beats = Beats(smooth, recent[1:], expected, means, at_beats, run_ends)
+        lately = lately.take(hours_done, axis=0)
         expected = expected_level(level, recent.take(beats_done, axis=0), lately)
-        samples = self.samples[len(self.samples) + 1 - self.median_rows - rows :]
         return Block(level, expected, lately, samples, beats, beats_done, hours, run_ends)
 
-    def _end_hours(self, recent: Array, run_ends: list[RunEnd]) -> tuple[Array, Array]:
-        """The level of each hour that ends, and what is `lately` before them and after each."""
-        if not (run_ends and run_ends[-1].hours):
-            return recent[:0], self.lately[None]
-        beats, hours_done = np.array(run_ends).T
-        ended = recent[beats.repeat(np.diff(hours_done, prepend=0))]
-        hours = np.concatenate([self.hours, ended])
-        lately = median(windows(hours, LATELY_HOURS))
-        self.hours, self.lately = hours[-LATELY_HOURS:], lately[-1]
-        return ended, lately
-
-    def _level(self, rows: int) -> Array:
-        size, samples = self.median_rows, self.samples
-        level = median(windows(samples[len(samples) + 1 - size - rows :], size), (size + 1) // 2)
+    def _add_samples(self, raw: Array) -> tuple[Array, Array]:
+        """Their levels, and the samples that those come from."""
+        size, kept = self.median_rows, max(self.median_rows, self.beat_rows) - 1
+        samples = extended(self.samples, kept, raw)
+        self.samples, near = samples[len(raw) :].copy(), samples[kept + 1 - size :]
+        level = median(windows(near, size), (size + 1) // 2)
         if self.beat_rows > size and np.count_nonzero(unknown := np.isnan(level)):
             # A feature with a value only now and then has the median of its last beat.
             sparse = np.logical_or.reduce(unknown) & (np.add.reduce(samples == samples) >= FEWEST_SPARSE)
             if np.count_nonzero(sparse):
                 slow = median(windows(samples[:, sparse], self.beat_rows), FEWEST_SPARSE)
                 level[:, sparse] = np.where(unknown[:, sparse], slow, level[:, sparse])
-        return level
+        return level, near
 
-    def _close_beats(self) -> Array:
-        complete = len(self.open_beat) // self.beat_rows * self.beat_rows
-        by_beat, self.open_beat = self.open_beat[:complete], self.open_beat[complete:]
-        means = mean(by_beat.reshape(-1, self.beat_rows, self.width).swapaxes(0, 1))
-        self.beats = extended(self.beats, self.recent_beats + self.stride, means)
-        return means
-
-    def _recent_levels(self, means: Array) -> Array:
+    def _add_beats(self, raw: Array) -> tuple[Array, Array]:
+        """The means of earlier beats and new ones; the recent level before the new, and after each."""
+        samples = np.concatenate([self.open_beat, raw])
+        complete = len(samples) // self.beat_rows * self.beat_rows
+        self.open_beat = samples[complete:].copy()
+        if not complete:
+            return self.beats, self.recent
+        means = mean(samples[:complete].reshape(-1, self.beat_rows, self.width).swapaxes(0, 1))
         # Medians are the costly part, so each serves for `stride` beats.
         stride, phase = self.stride, self.beats_since_median
-        medians = median(windows(self.beats[stride - phase : -1], self.recent_beats)[:, ::stride])
+        history = extended(self.beats, self.recent_beats + stride, means)
+        medians = median(windows(history[stride - phase : -1], self.recent_beats)[:, ::stride])
         recent = medians.take(np.arange(phase, phase + len(means)) // stride, axis=0)
+        recent = np.where(recent == recent, recent, means)  # A first beat is the best guide that there is.
+        recent = np.concatenate([self.recent, recent])
+        self.beats, self.recent = history[len(means) :].copy(), recent[-1:].copy()
         self.beats_since_median = (phase + len(means)) % stride
-        return np.where(recent == recent, recent, means)  # A first beat is the best guide that there is.
+        return history, recent
+
+    def _end_hours(self, recent: Array, rows: int, ends: dict[int, RunEnd]) -> tuple[Array, Array, Counts]:
+        """The hours' levels; what is `lately` before them and after each; how many precede each row."""
+        hours_done, beats = np.zeros(rows, int), list[int]()
+        for row, end in ends.items():
+            if end.hours > len(beats):
+                beats += [end.beats] * (end.hours - len(beats))
+                hours_done[row:] = end.hours
+        self.rows_into_hour += rows - len(beats) * self.hour_rows
+        if not beats:
+            return recent[:0], self.lately[None], hours_done
+        hours = np.concatenate([self.hours, recent[beats]])
+        lately = median(windows(hours, LATELY_HOURS))
+        self.hours, self.lately = hours[-LATELY_HOURS:], lately[-1]
+        return hours[LATELY_HOURS:], lately, hours_done
 
 
 def expected_level(level: Array, recent: Array, lately: Array) -> Array:

@@ -118,7 +118,7 @@ class Scorer:
             self.views.set_aside(measured, rows, is_routine)
             self.local_times = appended(self.local_times, local_times)
             self.evidence = appended(self.evidence, evidence)
-            self.expected = appended(self.expected, stretch.block.expected[rows])
+            self.expected = np.concatenate([self.expected, stretch.block.expected[rows]])
             # The expected level follows a long job, but the routine must know the whole of it.
             self.audible = appended(self.audible, np.fmax(audible, away * (away > reach)))
         can_judge = np.logical_or.reduce(stretch.is_seen[rows] & (reach == reach), axis=1)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent.frame import Array, Mask, Singles, appended, singles
+from agent.frame import Array, Mask, Singles, singles
 from agent.saved import parts, per_feature
 from agent.verdict.context import VerdictContext
 from agent.verdict.surprise.evidence import AUDIBLE, counted_size, loudness_of
@@ -94,7 +94,7 @@ class ViewStack:
         sizes[measured.ignored[:, rows] > measured.readings.reach[:, rows]] = np.nan
         if is_routine is not None:
             sizes[:, is_routine] = np.nan
-        self.unlearned = appended(self._unlearned(), sizes, axis=1)
+        self.unlearned = np.concatenate([self._unlearned(), sizes], axis=1)
 
     def learn(self, expected: Array, in_incident: Mask, maturity: float) -> None:
         """On a young host one incident would be much of all that is known, so its rows weigh less."""
