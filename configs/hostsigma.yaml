@@ -33,7 +33,7 @@ derived:
   # bytes_per_write: disk_write_bytes_per_second / (disk_write_operations_per_second + 1)
 
 sampling:
-  interval: 1s  # A change needs a restart, after which learning starts afresh.
+  interval: 1s  # A change needs a restart, and what does not depend on it carries over.
   disabled_collectors: []  # Named as in hostsigma_collector_success.
   # Globs over names. Without `include`, the host's own hardware is chosen.
   # Devices are summed, unless `separate` also gives each its own features.

@@ -63,7 +63,7 @@ class Agent:
             block_rows(config.sampling.interval),
             calm_rows(config.sampling.interval),
         )
-        self._judging = threading.RLock()  # Guards the rows that wait.
+        self._judging = threading.RLock()  # Held to add a row, and to judge those that wait.
         self._start_time, self._reloads = time.time(), Reloads(self._apply_config)
         self._folder = StateFolder(folder)
         take_over(folder)
@@ -71,7 +71,10 @@ class Agent:
         self._server = Server(config.web, self._routes())
         saved = self._folder.load()
         self._sampler = HostSampler(config.sampling, known=saved.features if saved else ())
-        self._unsampled: list[float] = []  # The ticks that the sampler has put off.
+        # The ticks that the sampler has put off: when each was due, and came by the monotonic clock.
+        self._unsampled: list[tuple[float, float]] = []
+        self._last_row_at = time.monotonic()
+        self._failure: Exception | None = None
         self._times: list[float] = []
         self._rows: list[list[float]] = []
 
@@ -121,15 +124,17 @@ class Agent:
         return os.EX_OK
 
     def _tick(self, now: float) -> None:
-        self._unsampled.append(now)
+        if self._failure:
+            raise self._failure
+        self._unsampled.append((now, time.monotonic()))
         if len(self._unsampled) >= self._block_rows or not self._sampler.put_off():
             self._take_samples()
             self._judge(self._calm_rows if self._monitor.is_calm else 1)
 
     def _take_samples(self) -> None:
         """On the main loop alone."""
-        times, self._unsampled = self._unsampled, []
-        for time_due in times:
+        ticks, self._unsampled = self._unsampled, []
+        for time_due, came_at in ticks:
             names, values = self._sampler.sample()
             with self._judging:
                 if names is not self._names:
@@ -137,6 +142,7 @@ class Agent:
                     self._names = names
                 self._times.append(time_due)
                 self._rows.append(values)
+                self._last_row_at = came_at
 
     def _snapshot(self) -> Snapshot:
         """Less than a block behind."""
@@ -144,16 +150,22 @@ class Agent:
         return self._monitor.snapshot()
 
     def _judge(self, fewest_rows: int = 1) -> None:
-        """Any thread may call it."""
+        """Any thread may call it. A failure leaves rows half learned, so it ends the main loop too."""
         with self._judging:
+            if self._failure:
+                raise self._failure
             if len(self._rows) >= fewest_rows:
                 frame = Frame(np.array(self._times), np.array(self._rows), self._names)
                 self._times, self._rows = [], []
-                self._process(frame)
+                try:
+                    self._process(frame)
+                except Exception as error:
+                    self._failure = error
+                    raise
 
     def _process(self, frame: Frame) -> None:
         try:
-            self._monitor.process(frame, self._sampler.services)
+            self._monitor.process(frame, self._sampler.services, self._last_row_at)
         except (OSError, *SHORTAGES):
             raise  # No fault of the state's, so a restart resumes from it.
         except Exception as error:  # A restart would load the same state, and fail again.

@@ -23,8 +23,14 @@ from agent.verdict.surprise.scorer import Surprises
 from agent.verdict.surprise.views.stack import MAIN
 from agent.verdict.tier import Grader
 
-# Of one row: the score by the anchors, whether the culprits are back, their order, and how far they are out.
-Standing = tuple[float, bool, tuple[str, ...], Extent]
+
+class Standing(NamedTuple):
+    """Of the culprits, at one row."""
+
+    anchored_score: float
+    are_back: bool
+    leading: tuple[str, ...]
+    extent: Extent
 
 
 class Course(NamedTuple):
@@ -181,7 +187,8 @@ class Tracker:
         levels[0] = level
         is_away = culprits.still_away(levels)
         distances = culprits.distances(levels, found.stretch.block.lately[rows]) * is_away
-        return zip(
+        return map(
+            Standing,
             (weight * culprits.anchored_evidence(levels, is_away) / found.threshold).tolist(),
             culprits.are_back(is_away).tolist(),
             culprits.leading_by_row(self.blamer.rank(readings.loudness[:, rows])),

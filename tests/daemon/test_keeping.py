@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from agent.store.state_file import load_state, save_state
@@ -18,6 +19,15 @@ def start_or_fail(thread):
         raise RuntimeError("can't start new thread")
     start(thread)
 threading.Thread.start, sys.argv = start_or_fail, sys.argv[3:]
+runpy.run_path(sys.argv[0])"""
+SHORT_OF_MEMORY_IN_A_SCRAPE = """import runpy, sys, threading
+from agent.verdict.verdict import Verdict
+judge = Verdict.judge
+def judge_or_fail(*arguments):
+    if threading.current_thread() is not threading.main_thread():
+        raise MemoryError
+    return judge(*arguments)
+Verdict.judge, sys.argv = judge_or_fail, sys.argv[2:]
 runpy.run_path(sys.argv[0])"""
 
 
@@ -130,3 +140,24 @@ def test_a_deleted_folder_comes_back_with_its_socket_its_lock_and_the_maintenanc
         assert "another agent" in agent.command("run", "--listen", "127.0.0.1:0").stderr
     with stage.agent() as agent:
         assert (agent.metrics()["hostsigma_ready"], agent.metrics()["hostsigma_maintenance"]) == (1, 1)
+
+
+def test_rows_that_a_scrape_leaves_half_learned_are_never_saved(stage):
+    with stage.agent(launcher=[sys.executable, "-c", SHORT_OF_MEMORY_IN_A_SCRAPE]) as agent:
+        stage.let_pass(WARM)
+        with pytest.raises(OSError, match="500"):
+            list(map(stage.advance, [7, 7, 7]))
+        with pytest.raises(AssertionError, match="hostsigma: out of memory"):
+            stage.let_pass(5)
+        assert agent.process.wait(10) == 1
+    assert rows_learned(agent.state_dir / "state.zip") < WARM
+
+
+def test_the_services_readings_keep_their_times_whenever_scrapes_come(stage):
+    with stage.agent() as agent:
+        stage.let_pass(WARM)
+        for seconds in (7, 11, 13, 17, 19, 23) * 2:
+            stage.advance(seconds)
+        agent.stop()
+    ends = load_state(agent.state_dir / "state.zip").ledger.ends
+    assert np.diff(ends[-10:]) == pytest.approx(15, abs=0.01)

@@ -174,8 +174,8 @@ def test_counters_that_restart_in_a_freeze_are_missing(rig, steady):
 def stop_in_reading_disks(rig, monkeypatch, times, before_the_read=False):
     read, stops = procfs._read_whole, iter(range(times))
 
-    def stopped(descriptor):
-        early, path = read(descriptor), Path(f"/proc/self/fd/{descriptor}").readlink()
+    def stopped(descriptor, *how):
+        early, path = read(descriptor, *how), Path(f"/proc/self/fd/{descriptor}").readlink()
         if path.name != "diskstats" or next(stops, None) is None:
             return early
         work(rig.host, 20)
@@ -308,3 +308,11 @@ def test_ticks_that_are_put_off_give_the_same_rows(tmp_path):
     (late, most), (prompt, _) = rows(is_eager=False), rows(is_eager=True)
     assert most == 5
     np.testing.assert_equal(late, prompt)
+
+
+def test_a_short_page_is_not_the_end_of_a_file(tmp_path, monkeypatch):
+    """The kernel ends a page early before a long record, such as a disk with all its partitions."""
+    (tmp_path / "diskstats").write_bytes(content := b"sda\n" * 1000)
+    pread = os.pread
+    monkeypatch.setattr(os, "pread", lambda descriptor, _, offset: pread(descriptor, 1000, offset))
+    assert procfs.ProcFile(tmp_path / "diskstats").read() == content

@@ -148,3 +148,11 @@ def test_an_accepted_creep_falls_silent_at_once_though_it_was_measured_ahead(ste
     pieces = joined([pipeline.process(frame[at : at + size]).verdict for at in range(0, len(frame), size)])
     np.testing.assert_array_equal(pieces.tier, whole.tier)
     np.testing.assert_allclose(pieces.score, whole.score, atol=1e-6)
+
+
+def test_gaps_that_are_bridged_do_not_become_samples():
+    host = Host(3 * HOUR, step=10)  # A level is then the median of one sample.
+    host["writes"][host.rng.random(len(host.age)) < 0.3] = np.nan
+    frame, pipeline = host.frame(), Pipeline(settings(), 10)
+    pieces = joined([pipeline.process(frame[at : at + 5]).verdict for at in range(0, len(frame), 5)])
+    np.testing.assert_allclose(pieces.feature_scores, host.judge()[0].feature_scores, atol=1e-6)

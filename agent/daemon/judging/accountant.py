@@ -28,7 +28,7 @@ class Accountant:
         self._host: Usage | None = None
 
     def note(self, features: Frame, usages: list[tuple[float, Usage]]) -> None:
-        """Each usage comes with its age. It gets a row, with the features' means over its time."""
+        """Each usage comes with its age at the last row, and gets a row with the features' means."""
         features = without_services(features)
         if self._waiting and self._waiting[-1].names != features.names:
             self._waiting = []

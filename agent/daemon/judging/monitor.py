@@ -96,7 +96,10 @@ class Monitor:
         """Then nothing is lost by judging a few seconds later. It takes no lock."""
         return not (self._is_warming or self._pipeline.paused or self._pipeline.open_incident)
 
-    def process(self, frame: Frame, services: Services | None = None) -> None:
+    def process(
+        self, frame: Frame, services: Services | None = None, sampled_at: float | None = None
+    ) -> None:
+        """`sampled_at` is the monotonic time of the last row, unless that is now."""
         with self._lock:
             now = time.monotonic()
             if self._pipeline.paused and now >= self._paused_until:
@@ -113,7 +116,11 @@ class Monitor:
             for booted_at in latest.reboots:
                 when, span = local_time(booted_at, self._config.timezone), format_duration(SETTLING)
                 log.warning("the host rebooted at %s; for %s from then, only harm is judged", when, span)
-            events = self._with_causes(latest, services) if services else latest.events
+            events = (
+                self._with_causes(latest, services, now if sampled_at is None else sampled_at)
+                if services
+                else latest.events
+            )
             if events:
                 self._incidents_opened += sum(event.kind == "opened" for event in events)
                 self._announce(events)
@@ -228,12 +235,13 @@ class Monitor:
         self._announcer.finish()
         self._keeper.finish()
 
-    def _with_causes(self, latest: EarlyJudgement, services: Services) -> list[Event]:
+    def _with_causes(self, latest: EarlyJudgement, services: Services, sampled_at: float) -> list[Event]:
         """Keeps the account, and gives the events as they read once the open incident has its causes."""
         incident = self._pipeline.open_incident
         usages = services.take_usages(up_to_now=bool(incident and latest.events))
+        lag = time.monotonic() - sampled_at
         try:
-            self._accountant.note(latest.frame, usages)
+            self._accountant.note(latest.frame, [(age - lag, usage) for age, usage in usages])
             if not (incident and (usages or latest.events)):
                 return latest.events
             causes, processes = self._accountant.blame(incident, self._pipeline.feature_settings, services)

@@ -16,7 +16,8 @@ class Cpu:
     FEATURES = ("cpu_busy_ratio", "cpu_user_ratio", "cpu_system_ratio", "cpu_iowait_ratio", "cpu_steal_ratio")
 
     def __init__(self, context: Context) -> None:
-        self._rates = Rates(ProcFile(context.settings.procfs / "stat").read, self._parse, context)
+        file = ProcFile(context.settings.procfs / "stat", has_short_records=True)
+        self._rates = Rates(file.read, self._parse, context)
         self.fetch = self._rates.fetch
 
     def _parse(self, stat: bytes) -> Counters:

@@ -26,7 +26,8 @@ class Network:
     def __init__(self, context: Context) -> None:
         self._sysfs, self._separate = context.settings.sysfs, context.settings.network.separate
         self._chooser = Chooser(context.settings.network, self._kind_of)
-        self._rates = Rates(ProcFile(context.settings.procfs / "net/dev").read, self._parse, context)
+        file = ProcFile(context.settings.procfs / "net/dev", has_short_records=True)
+        self._rates = Rates(file.read, self._parse, context)
         self.fetch = self._rates.fetch
 
     def _kind_of(self, name: str) -> Kind:

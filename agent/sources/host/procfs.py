@@ -22,8 +22,8 @@ def psutil_at(procfs: Path) -> ModuleType:
 class ProcFile:
     """Stays open, as finding and opening a file below /proc costs more than reading it."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._descriptor = path, -1
+    def __init__(self, path: Path, has_short_records: bool = False) -> None:
+        self._path, self._has_short_records, self._descriptor = path, has_short_records, -1
         self._is_stored = False  # Then it may be replaced or removed, unlike the kernel's own.
 
     def __del__(self) -> None:
@@ -35,7 +35,7 @@ class ProcFile:
                 self._close()
                 self._descriptor = os.open(self._path, os.O_RDONLY)
                 self._is_stored = os.fstatvfs(self._descriptor).f_blocks > 0
-            return _read_whole(self._descriptor)
+            return _read_whole(self._descriptor, self._has_short_records)
         except OSError:
             self._close()
             raise
@@ -64,16 +64,16 @@ def read_file(path: str) -> bytes:
     """For files that are too many to keep open. A file object would take twice as long."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        return _read_whole(descriptor)
+        return _read_whole(descriptor, has_short_records=True)
     finally:
         os.close(descriptor)
 
 
-def _read_whole(descriptor: int) -> bytes:
-    """The kernel gives a page of lines at a time, so half a page or less is the end."""
+def _read_whole(descriptor: int, has_short_records: bool) -> bytes:
+    """The kernel gives as many whole records as fit in a page. If they are short, half a page is the end."""
     chunks = [os.pread(descriptor, 65536, 0)]
     offset = len(chunks[0])
-    while len(chunks[-1]) > 2048:
+    while len(chunks[-1]) > (2048 if has_short_records else 0):
         chunks.append(os.pread(descriptor, 65536, offset))
         offset += len(chunks[-1])
     return b"".join(chunks)

@@ -82,6 +82,7 @@ class Drift(BeatView):
     def __init__(self, context: VerdictContext) -> None:
         super().__init__(context)
         self.spread = Week(context.width, context.learning.frozen)
+        self._by_hour = np.empty((2, 0, context.width))  # Of the block that is being measured.
 
     def measure(self, block: Block) -> Measures | Array:
         if block.beats or len(block.hours):
@@ -94,6 +95,7 @@ class Drift(BeatView):
 
     def accept(self, features: Mask, ahead: Ahead) -> None:
         """Take their present level as the start of their history. No creep can show in it within a block."""
+        # `usual` and `stddev` follow as the next hour ends. Until then, without a creep, nothing deviates.
         self.spread.levels[: -LATELY_HOURS - ahead.hours, features] = self.spread.creep[features] = np.nan
         _, _, deviation = self.held
         deviation[:, features] = ahead.deviation[:, features] = np.nan
