@@ -209,11 +209,18 @@ class Pipeline:
         news = self._log.take_events(), stages.verdict.boots.take_news()
         return EarlyJudgement(features, pending, verdict, *news)
 
-    def lay_groundwork(self, frame: Frame) -> Groundwork:
-        """For a copy of this pipeline, which is given it with each frame, and at the end what was learned."""
+    def lay_groundwork(self, frame: Frame, is_brief: bool) -> Groundwork:
+        """For a copy of this pipeline, which is given it with each frame, and at the end what was learned.
+
+        If it is brief, only the rules that count in the verdict say anything of single features.
+        """
         with np.errstate(all="ignore"):
             stages, rows = self._rows(frame)
-            return Groundwork(stages.rules.submit(rows).run(), stages.verdict.assess(rows))
+            results, harms = stages.rules.submit(rows).run(), stages.verdict.assess(rows)
+        for name, rule in self.settings.rules.enabled().items():
+            if is_brief and not rule.verdict_weight:
+                results[name] = results[name].without_features()
+        return Groundwork(results, harms)
 
     def learned_groundwork(self) -> list[Arrays]:
         return [dump(learner) for learner in self._stages.groundworkers] if self._stages else []

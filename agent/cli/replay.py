@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.output:
             file = sys.stdout.buffer if piped else stack.enter_context(replacing(arguments.output))
             listeners.append(VerdictWriter(file, pipeline.settings.rules.enabled()).add)
-        for judgement in judgements(pipeline, history):
+        for judgement in judgements(pipeline, history, is_brief=True):
             for listener in listeners:
                 listener(judgement)
     still_open = pipeline.open_incident if history.timed else None

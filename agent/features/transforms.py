@@ -16,25 +16,27 @@ class Transforms:
         self.power = np.array(powers, float)
         self.offset = np.array([0 if f.transform == "none" else f.offset for f in features], float)
         self._logged = np.flatnonzero(self.power == 0)
-        self._powered = np.flatnonzero((self.power != 0) & (self.power != 1))
+        self._powered = {
+            power: np.flatnonzero(self.power == power) for power in {*self.power.tolist()} - {0, 1}
+        }
 
     def apply(self, raw: Array) -> Array:
         values: Array = raw + self.offset
         if len(columns := self._logged):
             values[..., columns] = np.log(np.maximum(values[..., columns], 0))
-        if len(columns := self._powered):
-            values[..., columns] = _signed_power(values[..., columns], self.power[columns])
+        for power, columns in self._powered.items():
+            values[..., columns] = _signed_power(values[..., columns], power)
         return values
 
     def invert(self, values: Array) -> Array:
         raw = values.copy()
         if len(columns := self._logged):
             raw[..., columns] = np.exp(raw[..., columns])
-        if len(columns := self._powered):
-            raw[..., columns] = _signed_power(raw[..., columns], 1 / self.power[columns])
+        for power, columns in self._powered.items():
+            raw[..., columns] = _signed_power(raw[..., columns], 1 / power)
         raw -= self.offset
         return raw
 
 
-def _signed_power(base: Array, power: Array) -> Array:
+def _signed_power(base: Array, power: float) -> Array:
     return np.copysign(np.abs(base) ** power, base)

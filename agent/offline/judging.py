@@ -11,9 +11,11 @@ from agent.runtime.ahead import in_a_fork
 from agent.verdict.result import VerdictResult
 
 
-def judgements(pipeline: Pipeline, history: History, verb: str = "judged") -> Iterator[Judgement]:
-    """The pipeline's state is whole only after the last."""
-    with in_a_fork(_groundwork(pipeline, history)) as ahead:
+def judgements(
+    pipeline: Pipeline, history: History, verb: str = "judged", is_brief: bool = False
+) -> Iterator[Judgement]:
+    """The pipeline's state is whole only after the last. Brief ones may lack the rules' feature scores."""
+    with in_a_fork(_groundwork(pipeline, history, is_brief)) as ahead:
         for frame in with_progress(history.frames(), verb, len(history)):
             judgement = pipeline.process(frame, next(ahead) if ahead else None)
             if not history.timed:  # A verdict is about time.
@@ -24,6 +26,7 @@ def judgements(pipeline: Pipeline, history: History, verb: str = "judged") -> It
             pipeline.adopt_groundwork(next(ahead))
 
 
-def _groundwork(pipeline: Pipeline, history: History) -> Iterator[Any]:
-    yield from map(pipeline.lay_groundwork, history.frames())
+def _groundwork(pipeline: Pipeline, history: History, is_brief: bool) -> Iterator[Any]:
+    for frame in history.frames():
+        yield pipeline.lay_groundwork(frame, is_brief)
     yield pipeline.learned_groundwork()

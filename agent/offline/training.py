@@ -97,6 +97,6 @@ def learned(pipeline: Pipeline) -> State:
 def train(settings: PipelineSettings, history: History, state: State | None = None) -> State:
     _check_rate(history)
     pipeline = Pipeline(with_frozen(settings, False), history.step, state)
-    for _ in judgements(pipeline, history, "learned"):
+    for _ in judgements(pipeline, history, "learned", is_brief=True):
         pass
     return learned(pipeline)

@@ -1,6 +1,6 @@
 """Run one rule: turn its lasting breaches into flags, and choose what it learns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,11 @@ class RuleResult:
     def __getitem__(self, rows: slice) -> RuleResult:
         feature_flags = None if self.feature_flags is None else self.feature_flags[rows]
         return RuleResult(self.evidence[rows], self.flag[rows], feature_flags)
+
+    def without_features(self) -> RuleResult:
+        return RuleResult(
+            replace(self.evidence, feature_scores=np.empty((len(self.flag), 0))), self.flag, None
+        )
 
 
 class RuleRunner:

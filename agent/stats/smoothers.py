@@ -34,7 +34,8 @@ class Window:
     def advance(self, state: Array, local_times: Array, values: Array) -> tuple[Array, Array]:
         history = np.concatenate([_resized(state, self.rows), values])
         present = history == history
-        known, ones, forecasts = np.where(present, history, 0), present.astype(float), np.empty_like(values)
+        known, forecasts = np.where(present, history, 0), np.empty_like(values)
+        ones = (present[:, :1] if present.all() else present).astype(float)  # Without gaps, all are alike.
         band = self._band(min(len(values), BAND_ROWS))
         for start in range(0, len(values), BAND_ROWS):
             count = min(BAND_ROWS, len(values) - start)

@@ -1,5 +1,7 @@
 """From deviations to loudness, and from loudness to evidence."""
 
+from functools import reduce
+
 import numpy as np
 
 from agent.features.featureset import FeatureSet
@@ -20,7 +22,8 @@ def counted_size(deviation: Array, expected: Array, features: FeatureSet) -> Arr
 
 def loudness_of(size: Array, reach: Array) -> Array:
     """0 where either is unknown."""
-    return np.fmax(np.minimum(size / reach, MAX_LOUDNESS), 0)
+    loudness = size / reach
+    return np.minimum(np.fmax(loudness, 0, out=loudness), MAX_LOUDNESS, out=loudness)
 
 
 def evidence_of(loudness: Array, features: FeatureSet) -> Array:
@@ -28,6 +31,8 @@ def evidence_of(loudness: Array, features: FeatureSet) -> Array:
 
     Where a smallest deviation says what matters, size can be trusted, and one feature can alarm on any host.
     """
-    power = np.minimum(loudness, LARGEST_SIZE) ** STEEPNESS
-    for_size = np.log1p(power) * np.where(features.min_deviation, 1, SIZE_WEIGHT) / STEEPNESS
+    power = reduce(
+        np.multiply, [np.minimum(loudness, LARGEST_SIZE)] * STEEPNESS
+    )  # Several times quicker than `**`.
+    for_size = np.log1p(power) * np.where(features.min_deviation, 1 / STEEPNESS, SIZE_WEIGHT / STEEPNESS)
     return power / (1 + power) + for_size

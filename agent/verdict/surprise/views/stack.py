@@ -79,7 +79,7 @@ class ViewStack:
         counted, reach = measured.counted[:, rows], measured.readings.reach[:, rows]
         np.maximum(self._learned_reach(), measured.least_reach[:, rows], out=reach)
         loudness, audible = loudness_of(counted, reach), None
-        if np.count_nonzero(loudness):
+        if np.maximum.reduce(loudness, axis=None):
             audible = np.fmax(np.fmax.reduce(counted * (loudness > AUDIBLE)), 0)
             for place in self._echoes:
                 own = loudness[place]
