@@ -39,6 +39,10 @@ def parts(key: str) -> Any:
     return Saved(key, "part")
 
 
+def not_saved() -> Any:
+    """For a subclass that has no use for what its base saves."""
+
+
 def step_free(saved: Saved) -> Any:
     """It holds at any step, and so does all within it. The rest starts afresh when the step changes."""
     return saved._replace(is_step_free=True)

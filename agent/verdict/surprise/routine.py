@@ -115,5 +115,6 @@ class Routine:
     def _recall(self, ring: NDArray[Any], last: int, ago: Counts) -> NDArray[Any]:
         places = last % SLOTS - ago  # Negative ones wrap around by themselves.
         recalled = ring.take(places, axis=0)
-        recalled[self.slots.take(places) != last - ago] = 0
+        if np.count_nonzero(is_stale := self.slots.take(places) != last - ago):
+            recalled[is_stale] = 0
         return recalled

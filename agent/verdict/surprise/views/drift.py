@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from agent.frame import Array, Mask, Singles, singles
-from agent.saved import nested, per_feature, step_free
+from agent.saved import nested, not_saved, per_feature, step_free
 from agent.stats.windows import windows
 from agent.verdict.context import VerdictContext
 from agent.verdict.surprise.levels import LATELY_HOURS, Beats, Block
-from agent.verdict.surprise.spread import Lesson
+from agent.verdict.surprise.spread import Spread
 from agent.verdict.surprise.views.view import Ahead, BeatView, Measures
 
 WEEK_HOURS, DAY_HOURS = 168, 24
@@ -32,12 +32,7 @@ class Week:
         self.usual, self.stddev, self.creep = np.full((3, width), np.nan)
         self._coming_stddevs: Iterator[Array] = iter(())  # One for each end of a run in the block.
 
-    def sigma(self) -> Array:
-        return self.stddev
-
-    long_term_sigma = sigma
-
-    def learn(self, lesson: Lesson) -> None:
+    def end_run(self) -> None:
         self.stddev = next(self._coming_stddevs, self.stddev)
 
     def advance(self, block: Block) -> Array:
@@ -77,25 +72,32 @@ class Drift(BeatView):
     reach_sigmas = 6
     sets_anchor = True  # The expected level has crept along.
 
-    spread: Week = step_free(nested("week"))
+    week: Week = step_free(nested("week"))
+    spread: Spread = not_saved()  # The week stands in for it.
 
     def __init__(self, context: VerdictContext) -> None:
         super().__init__(context)
-        self.spread = Week(context.width, context.learning.frozen)
+        self.week = Week(context.width, context.learning.frozen)
         self._by_hour = np.empty((2, 0, context.width))  # Of the block that is being measured.
 
     def measure(self, block: Block) -> Measures | Array:
         if block.beats or len(block.hours):
-            self._by_hour = self.spread.advance(block)
+            self._by_hour = self.week.advance(block)
         return super().measure(block)
 
     def measure_beats(self, beats: Beats) -> Measures:
         usual, creep = self._by_hour.take(beats.hours_done, axis=1)
         return beats.level, usual, np.minimum(np.maximum(beats.level - usual, -creep), creep)
 
+    def reach(self, sigma: Array) -> Array:
+        return super().reach(self.week.stddev)
+
+    def learn(self, sizes: Array, in_incident: Mask) -> None:
+        self.week.end_run()
+
     def accept(self, features: Mask, ahead: Ahead) -> None:
         """Take their present level as the start of their history. No creep can show in it within a block."""
         # `usual` and `stddev` follow as the next hour ends. Until then, without a creep, nothing deviates.
-        self.spread.levels[: -LATELY_HOURS - ahead.hours, features] = self.spread.creep[features] = np.nan
+        self.week.levels[: -LATELY_HOURS - ahead.hours, features] = self.week.creep[features] = np.nan
         _, _, deviation = self.held
         deviation[:, features] = ahead.deviation[:, features] = np.nan

@@ -10,7 +10,7 @@ from agent.schema import HOUR
 from agent.stats.moments import Comoments, clipped
 from agent.verdict.context import VerdictContext
 from agent.verdict.surprise.levels import BEAT, Beats, Block, beats_in
-from agent.verdict.surprise.spread import RunningSpread
+from agent.verdict.surprise.spread import Spread
 from agent.verdict.surprise.views.view import BeatView, Measures
 
 WARMUP = 12 * HOUR
@@ -29,13 +29,13 @@ class Relation(BeatView):
     echoes = True
 
     unlearned: Singles = per_feature("unlearned")
-    spread: RunningSpread = step_free(nested("spread"))
+    spread: Spread = step_free(nested("spread"))
     moments: Comoments = step_free(nested("moments"))
 
     def __init__(self, context: VerdictContext) -> None:
         super().__init__(context)
         # A relation breaks gradually, and in a short memory its onset would mask the rest.
-        self.spread = RunningSpread(context, max(self.warmup_rows, context.rows(WARMUP)), heeds_today=False)
+        self.spread = Spread(context.width, max(self.warmup_rows, context.rows(WARMUP)), heeds_today=False)
         half_life = context.half_life_rows
         self.moments = Comoments(context.width, half_life and half_life / context.rows(BEAT))
         self.hour_beats, self.unlearned = beats_in(HOUR, context), np.empty((0, context.width), np.float32)

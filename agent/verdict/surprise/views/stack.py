@@ -1,5 +1,6 @@
 """All the views together. Their arrays are stacked here, so that the rest takes them in one pass."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from agent.saved import parts, per_feature
 from agent.verdict.context import VerdictContext
 from agent.verdict.surprise.evidence import AUDIBLE, counted_size, loudness_of
 from agent.verdict.surprise.levels import Block
-from agent.verdict.surprise.spread import Lesson
+from agent.verdict.surprise.spread import Spreads
 from agent.verdict.surprise.views.burst import Burst
 from agent.verdict.surprise.views.drift import Drift
 from agent.verdict.surprise.views.jitter import Jitter
@@ -54,7 +55,7 @@ class ViewStack:
     unlearned: Singles = per_feature("unlearned")  # View × n × d; the sizes of the deviations in this run.
 
     def __init__(self, context: VerdictContext) -> None:
-        self.features = context.features
+        self.context, self.features = context, context.features
         self.main = Burst(context)
         self.views = [self.main, *(kind(context) for kind in OTHER_VIEWS)]
         self.by_name = {view.name: view for view in self.views}
@@ -62,6 +63,11 @@ class ViewStack:
         self._echoes = [place for place, view in enumerate(self.views) if view.echoes]
         self._columns = np.arange(context.width)
         self._reach: Array | None = None
+
+    @cached_property
+    def spreads(self) -> Spreads:
+        """Only once the views have adopted what was saved."""
+        return Spreads([view.spread for view in self.views], self.context)
 
     def measure(self, block: Block) -> Measured:
         tables = np.empty((len(Readings._fields), len(self.views), *block.level.shape))
@@ -98,7 +104,7 @@ class ViewStack:
 
     def learn(self, expected: Array, in_incident: Mask, maturity: float) -> None:
         """On a young host one incident would be much of all that is known, so its rows weigh less."""
-        sigmas = np.array([view.spread.long_term_sigma() for view in self.views])
+        sigmas = self.spreads.long_term_sigma
         least = STEADY * np.fmin.reduce(np.abs(expected), initial=np.nan)
         units = np.maximum(np.where(sigmas > 0, sigmas, np.inf), least)[:, None]
         ones = weights = np.ones(len(expected))
@@ -108,8 +114,9 @@ class ViewStack:
             weights = np.where(in_incident, maturity**2, 1.0)
         waiting = self._unlearned()
         counts, sizes = ones @ (waiting == waiting), np.fmin(np.fmax(waiting, 0), clips)
-        for view, *own in zip(self.views, sizes, weights @ (sizes * sizes), counts, strict=True):
-            view.learn(Lesson(in_incident, *own))
+        for place, view in enumerate(self.views):
+            view.learn(sizes[place], in_incident)
+        self.spreads.learn(len(expected), weights @ (sizes * sizes), counts)
         self.unlearned, self._reach = np.empty_like(waiting[:, :0]), None
 
     def accept(self, features: Mask, measured: Measured, rows_done: int, hours_ahead: int) -> None:
@@ -133,5 +140,7 @@ class ViewStack:
         if self._reach is None:
             # Only half, since on a quiet host one feature alarms only well beyond its reach.
             least = self.features.min_deviation / 2
-            self._reach = np.maximum([view.reach() for view in self.views], least)[:, None]
+            sigmas = self.spreads.sigma
+            reaches = [view.reach(sigmas[place]) for place, view in enumerate(self.views)]
+            self._reach = np.maximum(reaches, least)[:, None]
         return self._reach

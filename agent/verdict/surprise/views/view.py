@@ -9,7 +9,7 @@ from agent.frame import Array, Mask
 from agent.saved import nested, per_feature
 from agent.verdict.context import VerdictContext
 from agent.verdict.surprise.levels import BEAT, Beats, Block
-from agent.verdict.surprise.spread import Lesson, RunningSpread, Spread
+from agent.verdict.surprise.spread import Spread
 
 # What was seen, what was expected, and the deviation: signed, in the feature's own unit, NaN if unknown.
 Measures = tuple[Array, Array, Array]
@@ -39,12 +39,12 @@ class View(ABC):
     def measure(self, block: Block) -> Measures | Array:
         """Each of the three is n × d. Every block is measured once, in order, before its runs are learned."""
 
-    def reach(self) -> Array:
+    def reach(self, sigma: Array) -> Array:
         """For each feature, the deviation that is far out; NaN while the view cannot judge it."""
-        return self.spread.sigma() * self.reach_sigmas
+        return sigma * self.reach_sigmas
 
-    def learn(self, lesson: Lesson) -> None:
-        self.spread.learn(lesson)
+    def learn(self, sizes: Array, in_incident: Mask) -> None:  # noqa: B027
+        """A run has ended, and its spread learns next. The sizes are clipped, or 0 if not to be learned."""
 
     def accept(self, features: Mask, ahead: Ahead) -> None:  # noqa: B027
         """These features' change is the new normal. A view that follows within hours need do nothing."""
@@ -61,7 +61,7 @@ class BeatView(View):
     def __init__(self, context: VerdictContext) -> None:
         super().__init__(context)
         self.warmup_rows = max(context.warmup_rows, context.learning.min_samples * context.rows(BEAT))
-        self.spread = RunningSpread(context, self.warmup_rows)
+        self.spread = Spread(context.width, self.warmup_rows)
         self.forget_recent()
 
     @abstractmethod
