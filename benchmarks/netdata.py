@@ -55,9 +55,9 @@ def netdata(folder: Path, port: int, *plugins: str) -> Iterator[psutil.Process]:
 
 
 def fake_tree(sysfs: Path) -> FakeCgroups:
-    """The rest of this /sys is the real one."""
+    """Its devices are the real ones."""
     sysfs.mkdir()
-    for name in ("block", "class", "dev", "devices"):
+    for name in ("block", "class"):
         (sysfs / name).symlink_to(f"/sys/{name}")
     return FakeCgroups(sysfs)
 
