@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SYSTEMD_SANDBOX ?= systemd-sandbox
 BENCHMARKS ?= netdata large_host many_services history_speed trial_speed fleet serving records kills saturation
+# One more than the cores, since many tests wait for servers.
+WORKERS ?= $(shell expr $$(nproc) + 1)
 export OPENBLAS_NUM_THREADS := 1
 
 .PHONY: run trial test lint test-systemd bench wheels
@@ -17,7 +19,7 @@ trial: $(VENV)/.run-installed
 
 test: lint $(VENV)/node_modules/axe-core
 	$(BIN)/python -m compileall -q agent  # The tests start it hundreds of times.
-	PATH="$(abspath $(BIN)):$$PATH" pytest --numprocesses auto --dist worksteal -m "not serial" $(ARGS)
+	PATH="$(abspath $(BIN)):$$PATH" pytest --numprocesses $(WORKERS) --dist worksteal -m "not serial" $(ARGS)
 	PATH="$(abspath $(BIN)):$$PATH" pytest -m serial $(ARGS) || [ $$? = 5 ]  # 5: ARGS chose none of them.
 
 lint: $(VENV)/.dev-installed
