@@ -14,7 +14,7 @@ import numpy as np
 from agent import __version__
 from agent.config.advice import advice
 from agent.config.settings import Config
-from agent.daemon.blocks import block_rows, calm_rows
+from agent.daemon.blocks import CALM_BLOCKS, block_rows
 from agent.daemon.caretaker import Caretaker
 from agent.daemon.judging.monitor import Monitor, Snapshot
 from agent.daemon.outputs.metrics import Health, families
@@ -59,10 +59,8 @@ class Agent:
         self._load_config, self._recorder = load_config, recorder
         self._config = config = load_config()
         self._schedule = Schedule(config.sampling.interval)
-        self._block_rows, self._calm_rows = (
-            block_rows(config.sampling.interval),
-            calm_rows(config.sampling.interval),
-        )
+        self._block_rows = block_rows(config.sampling.interval)
+        self._calm_rows = block_rows(config.sampling.interval, CALM_BLOCKS)
         self._judging = threading.RLock()  # Held to add a row, and to judge those that wait.
         self._start_time, self._reloads = time.time(), Reloads(self._apply_config)
         self._folder = StateFolder(folder)

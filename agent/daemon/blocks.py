@@ -6,9 +6,5 @@ BLOCK_ROWS, BLOCK_SECONDS = 5, 5.0
 CALM_BLOCKS = 3  # On a calm host, so many wait until someone asks.
 
 
-def block_rows(step: float) -> int:
-    return max(1, min(BLOCK_ROWS, math.floor(BLOCK_SECONDS / step)))
-
-
-def calm_rows(step: float) -> int:
-    return max(1, min(CALM_BLOCKS * BLOCK_ROWS, math.floor(CALM_BLOCKS * BLOCK_SECONDS / step)))
+def block_rows(step: float, blocks: int = 1) -> int:
+    return max(1, min(blocks * BLOCK_ROWS, math.floor(blocks * BLOCK_SECONDS / step)))

@@ -31,8 +31,7 @@ def evidence_of(loudness: Array, features: FeatureSet) -> Array:
 
     Where a smallest deviation says what matters, size can be trusted, and one feature can alarm on any host.
     """
-    power = reduce(
-        np.multiply, [np.minimum(loudness, LARGEST_SIZE)] * STEEPNESS
-    )  # Several times quicker than `**`.
+    # Several times quicker than `**`.
+    power = reduce(np.multiply, [np.minimum(loudness, LARGEST_SIZE)] * STEEPNESS)
     for_size = np.log1p(power) * np.where(features.min_deviation, 1 / STEEPNESS, SIZE_WEIGHT / STEEPNESS)
     return power / (1 + power) + for_size
